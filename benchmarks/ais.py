@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.table import Row, seconds
-from pipeline.cli.main import main
+from bluewatch.cli.main import main
 
 START = 1_593_475_200
 

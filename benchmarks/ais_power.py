@@ -10,9 +10,9 @@ from itertools import chain
 
 import numpy as np
 
-from pipeline.plan import Plan
 from pipeline.replay.engine import LocalEngine
-from pipeline.vessels import VesselTally
+from pipeline.replay.vessels import VesselTally
+from pipeline.stages.plan import Plan
 from producers.ais.calibration import Calibration
 from producers.ais.classifier import Classifier, calibrate
 from producers.ais.files import read_fixes
@@ -21,8 +21,8 @@ from producers.ais.score import reference_score
 from producers.ais.sorting import sorted_spans
 from producers.ais.source import Source
 from producers.ais.windows import Windowing, Windows, cut
-from producers.arrays import ALTERNATIVE
-from producers.batch import Batch
+from producers.base.arrays import ALTERNATIVE
+from producers.observation.batch import Batch
 
 ALPHA = 0.05
 KINDS = {"marginal": None, "conditional": 0.1}

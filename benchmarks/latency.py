@@ -12,9 +12,9 @@ from benchmarks.table import Row
 from pipeline.kafka.clients import started
 from pipeline.kafka.connection import Connection
 from pipeline.kafka.fastpath import BatchConsumer, pack
-from pipeline.streaming import wire
-from pipeline.streaming.deployment import Topic
-from producers.observation import Observation
+from pipeline.topics import wire
+from pipeline.topics.deployment import Topic
+from producers.observation.schema import Observation
 from producers.simulator import gaussian_mixture
 
 RATES = (10, 1000, 50_000)

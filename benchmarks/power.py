@@ -15,10 +15,10 @@ from pyarrow import csv
 from scipy.stats import false_discovery_control
 
 from pipeline import fdr
-from pipeline.floor import floored
-from pipeline.plan import Plan
-from pipeline.simulation import Case, Estimate, simulate
-from producers.arrays import Flags, Floats
+from pipeline.stages.floor import floored
+from pipeline.stages.plan import Plan
+from pipeline.study.simulation import Case, Estimate, simulate
+from producers.base.arrays import Flags, Floats
 from producers.simulator import gaussian_mixture
 
 ALPHA = 0.05

@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.table import Row
-from producers.output import write_recording
 from producers.simulator import Scenario, simulate_vessels
+from producers.tables.output import write_recording
 
 PYTHON = [sys.executable, "-c"]
-BLUEWATCH = [sys.executable, "-m", "pipeline"]
+BLUEWATCH = [sys.executable, "-m", "bluewatch"]
 
 # The peer's own defaults: all cores, and the whole table in memory. Text stays text, as ours does.
 READ = """

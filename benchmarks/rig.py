@@ -13,15 +13,15 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.broker.native import die_with_parent
-from pipeline.broker.temporary import temporary_broker
 from pipeline.kafka.admin import open_admin
 from pipeline.kafka.background import Background
+from pipeline.kafka.broker.native import die_with_parent
+from pipeline.kafka.broker.temporary import temporary_broker
 from pipeline.kafka.connection import Connection
 from pipeline.kafka.log import Log, open_log
-from pipeline.streaming import topics
-from pipeline.streaming.deployment import Deployment, Topic
-from pipeline.streaming.feed import publish_feed
+from pipeline.topics import setup
+from pipeline.topics.deployment import Deployment, Topic
+from pipeline.topics.feed import publish_feed
 from producers.simulator import Scenario, simulate_vessels
 
 WARM_UP = 2000
@@ -36,7 +36,7 @@ class Contestant:
     processes: int = 1
 
 
-def worker(options: str = "", module: str = "pipeline", **layout: int) -> Contestant:
+def worker(options: str = "", module: str = "bluewatch", **layout: int) -> Contestant:
     command = f"{module} worker --broker {{broker}} --prefix {{prefix}} --partitions {{partitions}}"
     return Contestant(f"{command} --metrics-port 0 --session-timeout 20 {options}", **layout)
 
@@ -91,7 +91,7 @@ def running(connection: Connection, contestant: Contestant) -> Iterator[Running]
     with ExitStack() as stack:
         kafka = stack.enter_context(Background(connection))
         admin = stack.enter_context(kafka.enter(open_admin(connection)))
-        kafka.run(topics.provide(admin, deployment, contestant.partitions))
+        kafka.run(setup.provide(admin, deployment, contestant.partitions))
         stack.callback(lambda: kafka.run(admin.delete([deployment.topic(t) for t in Topic])))
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         processes = []

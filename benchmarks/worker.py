@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks.rig import Contestant, Running, bench_broker, peer, running, worker
 from benchmarks.table import Row
 from pipeline.kafka.connection import Connection
-from producers.output import write_recording
 from producers.simulator import Scenario, simulate_vessels
+from producers.tables.output import write_recording
 
 UNIT = "CPU µs a record"
 MEMORY_LIMIT = [400.0]
@@ -75,7 +75,7 @@ def produce_costs(connection: Connection, records: int, runs: int, *file: Path) 
     """Less the cost of starting, which a run of one record measures."""
 
     def cpu_seconds(prefix: str, count: int) -> float:
-        command = [sys.executable, "-m", "pipeline", "produce", *file, "--records", str(count)]
+        command = [sys.executable, "-m", "bluewatch", "produce", *file, "--records", str(count)]
         command += ["--broker", connection.broker, "--prefix", prefix]
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run(command, check=True, capture_output=True)

@@ -1,1 +1,1 @@
-"""The procedures, Red, the stages, the Faust app and the command line."""
+"""From observations to decisions: the procedures, the stages, and what runs them."""

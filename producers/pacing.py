@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from producers.arrays import Floats
-from producers.batch import Batch
-from producers.columns import seconds
-from producers.errors import BluewatchError
+from producers.base.arrays import Floats
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
+from producers.tables.times import epoch_seconds
 
 TICK_SECONDS = 0.005
 
@@ -42,7 +42,7 @@ def at_speed(batches: Iterable[Batch], speed: float) -> Iterator[Batch]:
     def schedule() -> Iterator[tuple[Batch, Floats]]:
         origin, latest = np.nan, 0.0
         for batch in filter(len, batches):
-            times = seconds(batch.time)
+            times = epoch_seconds(batch.time)
             if np.isnan(origin):
                 known = times[~np.isnan(times)]
                 if not len(known):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr
 
-from producers.arrays import ALTERNATIVE, Codes, Floats, Ints
-from producers.errors import BluewatchError
+from producers.base.arrays import ALTERNATIVE, Codes, Floats, Ints
+from producers.base.errors import BluewatchError
 
 if TYPE_CHECKING:
-    from producers.batch import Batch
+    from producers.observation.batch import Batch
 
 BLOCK = 16_384
 """Records drawn at a time. Changing it changes what every seed gives."""
@@ -91,8 +91,8 @@ def simulate_vessels(scenario: Scenario, seed: int, records: int | None) -> Iter
     """
     import pyarrow as pa
 
-    from producers.batch import Batch
-    from producers.columns import from_numpy, texts
+    from producers.observation.batch import Batch
+    from producers.observation.columns import from_numpy, texts
 
     rng = np.random.default_rng(seed)
     digits = len(str(scenario.vessels))

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-from pipeline.broker.jars import NoBrokerError
-from pipeline.broker.temporary import temporary_broker
-from pipeline.cli.logs import quiet_libraries
+from bluewatch.cli.logs import quiet_libraries
+from pipeline.kafka.broker.jars import NoBrokerError
+from pipeline.kafka.broker.temporary import temporary_broker
 from pipeline.kafka.connection import Connection
-from pipeline.streaming.deployment import Deployment
+from pipeline.topics.deployment import Deployment
 from tests.support import unavailable
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

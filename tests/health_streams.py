@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from pipeline import fdr
-from pipeline.health import FeedHealth
+from pipeline.fdr.health import FeedHealth
 from producers.simulator import gaussian_mixture
 
 

@@ -16,9 +16,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from pipeline.broker.jars import NoBrokerError
-from pipeline.broker.native import NativeBroker, die_with_parent
-from pipeline.decision_table import to_record_batch
+from pipeline.kafka.broker.jars import NoBrokerError
+from pipeline.kafka.broker.native import NativeBroker, die_with_parent
+from pipeline.replay.decision_table import to_record_batch
 from pipeline.replay.engine import LocalEngine
 from tests.support import COMMAND, bluewatch, eventually, unavailable
 

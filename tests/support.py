@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = Path(os.environ.get("BLUEWATCH_TEST_DATA", ROOT.parent / "shared" / "data"))
-COMMAND = [sys.executable, "-m", "pipeline"]
+COMMAND = [sys.executable, "-m", "bluewatch"]
 
 
 def shared(name):

@@ -11,9 +11,9 @@ from contextlib import suppress
 
 import pytest
 
-from pipeline.broker.settings import free_port
+from pipeline.kafka.broker.settings import free_port
 from pipeline.kafka.connection import Connection
-from pipeline.streaming.deployment import Deployment
+from pipeline.topics.deployment import Deployment
 from tests.kafka_support import Worker, own_broker, read
 from tests.streaming.helpers import publish
 from tests.support import COMMAND, bluewatch, eventually
@@ -23,7 +23,7 @@ RECORDING = "p\n0.001\n0.5\n"
 
 def test_help_loads_nothing_heavy():
     code = (
-        "import sys; from pipeline.cli.main import main; main(['--help'], standalone_mode=False); "
+        "import sys; from bluewatch.cli.main import main; main(['--help'], standalone_mode=False); "
         "print(*{'numba', 'numpy', 'faust', 'pyarrow', 'aiokafka'} & set(sys.modules), end='.')"
     )
     result = subprocess.run(

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
+from bluewatch.cli.main import main
 from pipeline import fdr
-from pipeline.cli.main import main
-from pipeline.offline import BASELINES
+from pipeline.study.offline import BASELINES
 from tests.fdr.support import mixture
 from tests.support import shared
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline import draws
+from pipeline.stages import draws
 
 GOLDEN, MASK = 0x9E3779B97F4A7C15, 2**64 - 1
 

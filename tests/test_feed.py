@@ -9,11 +9,11 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.streaming.feed import publish_feed
+from pipeline.stages.routing import route, rows_by_partition
+from pipeline.topics.feed import publish_feed
 from producers import pacing
-from producers.columns import no_text, texts
-from producers.errors import BluewatchError
-from producers.routing import route, rows_by_partition
+from producers.base.errors import BluewatchError
+from producers.observation.columns import no_text, texts
 from tests.kafka_support import read, read_json, run
 from tests.streaming.helpers import feed
 
@@ -87,7 +87,7 @@ def test_produce_publishes_a_recording_keyed_by_vessel(deployment):
 
 
 def test_a_new_producer_takes_over_before_sequence_numbers_run_out(deployment, monkeypatch):
-    monkeypatch.setattr("pipeline.streaming.feed.RECORDS_PER_PRODUCER", 250)
+    monkeypatch.setattr("pipeline.topics.feed.RECORDS_PER_PRODUCER", 250)
     assert publish_feed(deployment, [BATCH.slice(n, n + 100) for n in range(0, 1000, 100)]) == 1000
     assert [o["p_value"] for o in read_json(deployment, "observations")] == BATCH.p_value.tolist()
 

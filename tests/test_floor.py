@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from pipeline.floor import apply_floor, floored
+from pipeline.stages.floor import apply_floor, floored
 
 P = np.array([0.5, 0.01, 0.0, np.nextafter(0.01, 1), 0.001])
 

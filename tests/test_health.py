@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import fdr
-from pipeline.health import SYMPTOMS, FeedHealth
+from pipeline.fdr.health import SYMPTOMS, FeedHealth
 from tests import health_streams as streams
 from tests.health_streams import watch
 from tests.recording.support import read

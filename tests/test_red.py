@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline import draws, fdr
-from pipeline.plan import ATTACKS
-from pipeline.red import FORGED, MASKED, NONE, STOLEN, Red
-from producers.arrays import ALTERNATIVE, NULL, UNKNOWN
-from producers.errors import BluewatchError
+from pipeline import fdr
+from pipeline.stages import draws
+from pipeline.stages.plan import ATTACKS
+from pipeline.stages.red import FORGED, MASKED, NONE, STOLEN, Red
+from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN
+from producers.base.errors import BluewatchError
 from tests.fdr.support import create, mixture
 
 P, TRUTH = mixture(1500, seed=5, pi1=0.3)

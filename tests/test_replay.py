@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import fdr
-from pipeline.plan import ATTACKS, Plan
 from pipeline.replay.engine import LocalEngine
 from pipeline.replay.summary import Summary
-from producers.output import write_recording
+from pipeline.stages.plan import ATTACKS, Plan
 from producers.recording import read_recording
 from producers.simulator import Scenario, simulate_vessels
+from producers.tables.output import write_recording
 from tests.kafka_support import expected_topics, read, read_json, run
 from tests.streaming.helpers import feed, publish, topic_names, work_until, working
 from tests.support import bluewatch, shared

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.plan import Plan
 from pipeline.replay.engine import LocalEngine
-from pipeline.report import Report, timeline
-from pipeline.vessels import VesselTally
+from pipeline.replay.report import Report, timeline
+from pipeline.replay.vessels import VesselTally
+from pipeline.stages.plan import Plan
 from producers.simulator import Scenario, simulate_vessels
 from tests.support import bluewatch
 

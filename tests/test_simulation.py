@@ -5,9 +5,9 @@ import pytest
 from click.testing import CliRunner
 from scipy.special import ndtr, ndtri
 
-from pipeline.cli.main import main
-from pipeline.plan import Plan
-from pipeline.simulation import Case, simulate
+from bluewatch.cli.main import main
+from pipeline.stages.plan import Plan
+from pipeline.study.simulation import Case, simulate
 
 FIXED_LEVEL = {"procedure": "lord-milestones", "params": {"m": 1}}
 

@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 from scipy import stats
 
-from pipeline.cli.simulator_options import simulator_options
-from producers.columns import seconds
-from producers.errors import BluewatchError
+from bluewatch.cli.simulator_options import simulator_options
+from producers.base.errors import BluewatchError
 from producers.simulator import BLOCK, Scenario, gaussian_mixture, simulate_vessels
+from producers.tables.times import epoch_seconds
 from tests.recording.support import gather
 
 
@@ -46,7 +46,7 @@ def test_a_vessel_is_either_suspect_or_innocent():
 
 
 def test_time_runs_at_a_hundred_records_a_second():
-    times = np.concatenate([seconds(b.time) for b in simulate_vessels(Scenario(), 0, 20_000)])
+    times = np.concatenate([epoch_seconds(b.time) for b in simulate_vessels(Scenario(), 0, 20_000)])
     np.testing.assert_array_equal(times - times[0], np.arange(20_000) // 100)
 
 

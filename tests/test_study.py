@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pipeline.cli.main import main
-from pipeline.simulation import Estimate, simulate
-from pipeline.study import cascade
-from pipeline.study.claims import CLAIMS, TOLERANCE
-from pipeline.study.sweeps import case
+from bluewatch.cli.main import main
+from pipeline.study.simulation import Estimate, simulate
+from pipeline.study.thesis import cascade
+from pipeline.study.thesis.claims import CLAIMS, TOLERANCE
+from pipeline.study.thesis.sweeps import case
 from tests.fdr.exact import g
 
 
@@ -73,8 +73,8 @@ def test_the_command_writes_every_figure_and_one_page(tmp_path):
     assert len(attacked) == 4 * 6
 
 
-def test_a_missing_extra_is_explained(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.cli.extras.find_spec", lambda package: None)
-    result = CliRunner().invoke(main, ["study", "--out", str(tmp_path)])
+def test_a_missing_extra_is_explained(monkeypatch):
+    monkeypatch.setattr("bluewatch.cli.extras.find_spec", lambda package: None)
+    result = CliRunner().invoke(main, ["compare", "feed.csv"])
     assert result.exit_code == 1
-    assert "pip install matplotlib" in result.stderr
+    assert "pip install statsmodels" in result.stderr

@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import vessels
-from pipeline.decided import Decided
-from pipeline.vessels import FlaggedVessel, VesselTally
-from producers.batch import Batch
-from producers.columns import no_text, texts
+from pipeline.replay import vessels
+from pipeline.replay.decided import Decided
+from pipeline.replay.vessels import FlaggedVessel, VesselTally
+from producers.observation.batch import Batch
+from producers.observation.columns import no_text, texts
 
 
 def tally_of(*pieces):

@@ -4,7 +4,7 @@ import asyncio
 
 from aiokafka import AIOKafkaProducer
 
-from pipeline.cli.main import main
+from bluewatch.cli.main import main
 
 commit = AIOKafkaProducer.commit_transaction
 

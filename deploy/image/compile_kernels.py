@@ -3,8 +3,8 @@
 import numpy as np
 
 from pipeline.fdr.registry import NAMES, NEED_HORIZON
-from pipeline.plan import Plan
 from pipeline.replay.engine import LocalEngine
+from pipeline.stages.plan import Plan
 from producers.ais.fixes import FIX
 from producers.ais.jumps import jump_scores
 from producers.ais.windows import Windows

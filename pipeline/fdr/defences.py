@@ -8,7 +8,7 @@ from pipeline.fdr.guarantee import Guarantee
 from pipeline.fdr.kernel import CHARGED, DISCOVERIES, TESTS, WEALTH, Rule, compiled
 from pipeline.fdr.parameters import Parameters
 from pipeline.fdr.registry import MAX_KEPT
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 _ALPHA = investing.REWARD
 _BOOST = _PERIOD = _SWITCH = _ALPHA + 1

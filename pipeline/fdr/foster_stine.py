@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.fdr.guarantee import Guarantee
 from pipeline.fdr.kernel import CHARGED, OWN, WEALTH, Rule, compiled
 from pipeline.fdr.parameters import Parameters
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 _MISSES = OWN
 _REWARD = 0

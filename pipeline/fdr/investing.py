@@ -11,7 +11,7 @@ from pipeline.fdr import ledger, sequences
 from pipeline.fdr.guarantee import CONSERVATIVE, Guarantee
 from pipeline.fdr.kernel import DISCOVERIES, Rule, compiled
 from pipeline.fdr.parameters import Parameters
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 FIRST_REWARD, REWARD, LAMBDA, TAU = range(ledger.SETTINGS, ledger.SETTINGS + 4)
 MAX_HORIZON = 10**11

@@ -13,18 +13,16 @@ Invariants:
 """
 
 import functools
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 import numba
 from numba.extending import register_jitable
 
 from pipeline.fdr.guarantee import Guarantee
-from producers.arrays import Flags, Floats
-from producers.jit import Function, cached_jit
+from producers.base.arrays import Flags, Floats
+from producers.base.jit import Function, cached_jit
 
 TESTS, DISCOVERIES, CHARGED, WEALTH, OWN = range(5)
 """Every state starts with these four; the procedure's own entries follow from OWN on."""
@@ -94,18 +92,11 @@ def kernel(level_of: Level, update: Update) -> Kernel:
             rejected[i] = hit
         return len(p)
 
-    # numba names a cache file after the function, and sees only this file change.
-    rule = f"{update.__module__.rpartition('.')[2]}.{level_of.__name__}.{update.__name__}"
-    run.__qualname__ = f"{rule}.{_sources_digest()}"
+    module = update.__module__.rpartition(".")[2]
+    run.__qualname__ = f"{module}.{level_of.__name__}.{update.__name__}"  # names its cache
     floats, flags = numba.float64[::1], numba.boolean[::1]
     signature = numba.intp(
         floats, floats, numba.float64, floats, floats, flags, numba.intp, flags, numba.boolean
     )
     dispatcher: Any = cached_jit(run, **_OPTIONS)
     return cast(Kernel, dispatcher.compile(signature))
-
-
-@functools.cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"

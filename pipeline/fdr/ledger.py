@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.fdr.kernel import CHARGED, OWN, WEALTH, compiled
 from pipeline.fdr.sequences import BLOCK, TERMS, Sequence
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 NOTE = OWN
 """An entry of the state that is the procedure's to use."""

@@ -19,7 +19,7 @@ from pipeline.fdr.errors import FdrError
 from pipeline.fdr.guarantee import CONSERVATIVE, INDEPENDENT, Guarantee
 from pipeline.fdr.kernel import CHARGED, DISCOVERIES, OWN, WEALTH, Rule, compiled
 from pipeline.fdr.parameters import Parameters
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 _BURST, _WORKING, _STEADY, _RESERVE, _KEPT, _SIZE = range(OWN, OWN + 6)
 """The pots count in units of alpha. The clock, _KEPT, counts the tests that were not discarded."""

@@ -33,7 +33,7 @@ NAMES = tuple(_MODULES)
 NEED_HORIZON = ("online-bh", "lord-bh")
 """These keep every p-value, so they must be told how many will come."""
 MAX_KEPT = 50_000
-"""Their largest horizon: a snapshot of 400 KB, which fits a Kafka message in any encoding."""
+"""Their largest horizon: a test moves up to that many numbers, and a checkpoint holds them."""
 
 
 def builder(name: str) -> Callable[[float, int, "Parameters"], "Rule"]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 BLOCK = 32
 """Terms up to 2 * BLOCK are exact, and the exponentials serve from BLOCK + 1 on."""

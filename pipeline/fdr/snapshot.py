@@ -1,62 +1,43 @@
-"""A tester as bytes. Format 1, little-endian:
+"""A tester as bytes."""
 
-    "BWFD" | format (u16) | n (u16) | settings (n bytes of JSON) | state (float64s) | CRC-32
-
-Every later format keeps the first two fields and the checksum of all that precedes it, so that
-damage can be told from novelty.
-"""
-
-import struct
 import zlib
+from typing import Any
 
 import msgspec
-import numpy as np
 
 from pipeline.fdr.errors import DamagedSnapshot, NewerSnapshot
-from producers.arrays import Floats
-
-FORMAT = 1
-_MAGIC = b"BWFD"
-_HEAD = struct.Struct("<4sHH")
-_CHECKSUM = struct.Struct("<I")
-_STATE = np.dtype("<f8")
+from producers.base.envelope import Format, NewerError, UnreadableError
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Snapshot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     alpha: float
     partitions: int
     params: dict[str, float | str]
+    state: bytes
+    """Little-endian float64s."""
 
 
-def heading(settings: Settings) -> bytes:
-    """The part of a tester's snapshots that never changes."""
-    text = msgspec.json.encode(settings)
-    return _HEAD.pack(_MAGIC, FORMAT, len(text)) + text
+def _read_format_1(data: bytes) -> Any:
+    """Little-endian: BWFD | 1 (u16) | n (u16) | settings (n bytes of JSON) | state | CRC-32."""
+    if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
+        raise ValueError("its checksum does not match")
+    end = 8 + int.from_bytes(data[6:8], "little")
+    return msgspec.json.decode(data[8:end], type=dict) | {"state": data[end:-4]}
 
 
-def write(heading: bytes, state: Floats) -> bytes:
-    body = heading + state.astype(_STATE, copy=False).tobytes()
-    return body + _CHECKSUM.pack(zlib.crc32(body))
+FORMAT = Format("snapshot", Snapshot, [lambda body: body], (b"BWFD\1\0", _read_format_1))
 
 
-def read(snapshot: bytes) -> tuple[Settings, Floats]:
-    if not isinstance(snapshot, bytes | bytearray | memoryview):
-        raise DamagedSnapshot(f"it is {type(snapshot).__name__}, not bytes")
-    data = bytes(snapshot)
-    if len(data) < _HEAD.size + _CHECKSUM.size or not data.startswith(_MAGIC):
-        raise DamagedSnapshot("it does not start as a snapshot does")
-    body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
-    if checksum != _CHECKSUM.pack(zlib.crc32(body)):
-        raise DamagedSnapshot("its checksum does not match")
-    _, version, length = _HEAD.unpack_from(body)
-    if version > FORMAT:
-        raise NewerSnapshot(f"it has format {version}, and this release reads up to {FORMAT}")
-    if version < 1:
-        raise DamagedSnapshot("there is no format 0")
-    end = _HEAD.size + length
+def read(data: bytes) -> Snapshot:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise damaged(f"it is {type(data).__name__}, not bytes")
     try:
-        settings = msgspec.json.decode(body[_HEAD.size : end], type=Settings)
-        return settings, np.frombuffer(body, _STATE, offset=end).astype(np.float64)
-    except (msgspec.DecodeError, ValueError) as error:
-        raise DamagedSnapshot(str(error)) from error
+        return FORMAT.open(bytes(data))
+    except UnreadableError as error:
+        kind = NewerSnapshot if isinstance(error, NewerError) else DamagedSnapshot
+        raise kind(f"The snapshot {error}.") from error
+
+
+def damaged(reason: str) -> DamagedSnapshot:
+    return DamagedSnapshot(f"The snapshot is damaged ({reason.rstrip('.')}).")

@@ -4,7 +4,7 @@ from pipeline.fdr import investing, ledger, sequences
 from pipeline.fdr.guarantee import ANY, CONSERVATIVE, POSITIVE, Guarantee
 from pipeline.fdr.kernel import DISCOVERIES, TESTS, WEALTH, Rule, compiled
 from pipeline.fdr.parameters import Parameters
-from producers.arrays import Floats
+from producers.base.arrays import Floats
 
 _EXTRA = ledger.SETTINGS
 _HARMONIC = _CARRIED = ledger.NOTE

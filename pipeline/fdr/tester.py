@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pipeline.fdr import registry, snapshot
-from pipeline.fdr.errors import DamagedSnapshot, FdrError, NewerSnapshot
+from pipeline.fdr.errors import FdrError, NewerSnapshot
 from pipeline.fdr.kernel import CHARGED, DISCOVERIES, TESTS, WEALTH, kernel
 from pipeline.fdr.parameters import Parameters, number, whole
-from producers.arrays import Flags, Floats
+from producers.base.arrays import Flags, Floats
 
 _MAX_PARTITIONS = 1_000_000
 _NONE_WATCHED = np.zeros(0, np.bool_)
@@ -47,9 +47,6 @@ class Tester:
         self._constants = rule.constants
         self._end = float(rule.horizon or math.inf)
         self._run = kernel(rule.level, rule.update)
-        self._heading = snapshot.heading(
-            snapshot.Settings(name, self.alpha, self.partitions, self.params)
-        )
         self._one = _room_for_one()
 
     @property
@@ -140,23 +137,26 @@ class Tester:
 
     def snapshot(self) -> bytes:
         """Settings and state: under 2 KB, plus 8 bytes for each test of a BH rule's horizon."""
-        return snapshot.write(self._heading, self._state)
+        state = self._state.astype("<f8").tobytes()
+        saved = snapshot.Snapshot(self.name, self.alpha, self.partitions, self.params, state)
+        return snapshot.FORMAT.seal(saved)
 
     @classmethod
     def restore(cls, data: bytes) -> "Tester":
-        settings, state = snapshot.read(data)
-        if settings.name not in registry.NAMES:
-            raise NewerSnapshot(f"this release has no procedure {settings.name!r}")
+        saved = snapshot.read(data)
+        if saved.name not in registry.NAMES:
+            raise NewerSnapshot(f"This release has no procedure {saved.name!r}: upgrade bluewatch.")
         try:
-            tester = cls(settings.name, settings.alpha, settings.partitions, settings.params)
+            tester = cls(saved.name, saved.alpha, saved.partitions, saved.params)
         except FdrError as error:
-            raise DamagedSnapshot(str(error)) from error
-        if len(state) != len(tester._state):
-            raise DamagedSnapshot(f"its state has {len(state)} numbers, not {len(tester._state)}")
+            raise snapshot.damaged(str(error)) from error
+        if len(saved.state) != tester._state.nbytes:
+            raise snapshot.damaged(f"its state is not {len(tester._state)} numbers")
+        state = np.frombuffer(saved.state, "<f8").astype(np.float64)
         if not np.all((state >= 0) & (state <= 2.0**53)):
-            raise DamagedSnapshot("its state has a number out of range")
+            raise snapshot.damaged("its state has a number out of range")
         if state[TESTS] % 1 or state[DISCOVERIES] % 1 or state[DISCOVERIES] > state[TESTS]:
-            raise DamagedSnapshot("its counts are impossible")
+            raise snapshot.damaged("its counts are impossible")
         tester._state = state
         return tester
 

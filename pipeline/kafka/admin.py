@@ -12,7 +12,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from pipeline.kafka.clients import started
 from pipeline.kafka.connection import REQUEST_SECONDS, Connection
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from pipeline.kafka.connection import Connection, UnreachableError
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 CLOSE_SECONDS = 2
 DENIED = (

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 CONNECT_SECONDS = 4
 REQUEST_SECONDS = 30

@@ -4,14 +4,14 @@ from typing import Protocol
 
 import numpy as np
 
-from pipeline.decided import Decided
-from pipeline.plan import Plan
-from pipeline.red import STOLEN
+from pipeline.replay.decided import Decided
 from pipeline.stages.blue import Blue, BlueStatus
 from pipeline.stages.injector import Injector
+from pipeline.stages.plan import Plan
+from pipeline.stages.red import STOLEN
+from pipeline.stages.routing import route, rows_by_partition
 from pipeline.stages.scored import Reading
-from producers.batch import Batch
-from producers.routing import route, rows_by_partition
+from producers.observation.batch import Batch
 
 
 class Engine(Protocol):

@@ -16,24 +16,24 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from pipeline.decided import Decided
 from pipeline.kafka.admin import open_admin
 from pipeline.kafka.background import Background
 from pipeline.kafka.log import Log, open_log
-from pipeline.plan import Plan
-from pipeline.red import STOLEN
+from pipeline.replay.decided import Decided
 from pipeline.stages.blue import BlueStatus
+from pipeline.stages.plan import Plan
+from pipeline.stages.red import STOLEN
+from pipeline.stages.routing import rows_by_partition
 from pipeline.stages.scored import Reading
-from pipeline.streaming import wire
-from pipeline.streaming.deployment import Deployment, Topic
-from pipeline.streaming.endpoints import serving
-from pipeline.streaming.feed import Feed, open_feed
-from pipeline.streaming.handlers import ACTIONS
-from pipeline.streaming.worker import Worker, running_worker
-from producers.arrays import Ints
-from producers.batch import Batch
-from producers.errors import BluewatchError
-from producers.routing import rows_by_partition
+from pipeline.topics import wire
+from pipeline.topics.deployment import Deployment, Topic
+from pipeline.topics.feed import Feed, open_feed
+from pipeline.worker.endpoints import serving
+from pipeline.worker.handlers import ACTIONS
+from pipeline.worker.worker import Worker, running_worker
+from producers.base.arrays import Ints
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
 
 T = TypeVar("T")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 
-from pipeline.decided import Decided
-from pipeline.plan import Plan
+from pipeline.replay.decided import Decided
 from pipeline.replay.engine import Engine
+from pipeline.replay.vessels import MAX_VESSELS, VesselTally
+from pipeline.stages.plan import Plan
 from pipeline.stages.scored import Reading, merge
 from pipeline.stages.tally import count
-from pipeline.vessels import MAX_VESSELS, VesselTally
-from producers.batch import InvalidRow
+from producers.observation.batch import InvalidRow
 
 INVALID_LISTED = 100
 NEEDS_TRUTH = ("single", "informed", "forge")

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from pipeline.floor import apply_floor, as_tested
-from pipeline.health import FeedHealth
-from pipeline.plan import Plan
+from pipeline.fdr.health import FeedHealth
+from pipeline.stages.floor import apply_floor, as_tested
+from pipeline.stages.plan import Plan
 from pipeline.stages.scored import Reading, Scored, ScoredState
 from pipeline.stages.tally import Tally
-from producers.arrays import Codes, Flags, Floats
+from producers.base.arrays import Codes, Flags, Floats
 
 
 class BlueState(msgspec.Struct, frozen=True):

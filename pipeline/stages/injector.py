@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from pipeline import fdr
-from pipeline.floor import apply_floor, as_tested
-from pipeline.plan import Plan
-from pipeline.red import NONE, STOLEN, Red
+from pipeline.stages.floor import apply_floor, as_tested
+from pipeline.stages.plan import Plan
+from pipeline.stages.red import NONE, STOLEN, Red
 from pipeline.stages.scored import Reading, Scored, ScoredState
 from pipeline.stages.tally import Tally, count, tally_strikes
-from producers.arrays import Codes, Floats
+from producers.base.arrays import Codes, Floats
 
 
 class InjectorState(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 
 from pipeline import fdr
 from pipeline.stages.tally import Tally, tally_tests
-from producers.arrays import Codes, Flags, Floats
+from producers.base.arrays import Codes, Flags, Floats
 
 
 class Reading(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from producers.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags
+from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags
 
 
 class Tally(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -1,2 +1,1 @@
-"""The figures of Alves, "Online Large-Scale Hypothesis Testing with Corrupted Data" (Naval
-Postgraduate School, 2024), drawn again from simulations, and those that it left open."""
+"""Measuring the procedures: by simulation, on a recording, and as the thesis does."""

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from producers.ais.windows import Windowing
-from producers.arrays import Floats, Ints
+from producers.base.arrays import Floats, Ints
 
 HEADROOM = 4
 """`paced` begins to find suspects when their p-values are this many times smaller than alpha times

@@ -13,10 +13,10 @@ from producers.ais.injection import Jumps
 from producers.ais.score import Score
 from producers.ais.source import Source, in_words
 from producers.ais.windows import Windowing, Windows
-from producers.arrays import ALTERNATIVE, NULL, UNKNOWN, Flags, Floats, Ints
-from producers.batch import Batch
-from producers.columns import from_numpy, no_text, texts
-from producers.errors import BluewatchError
+from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Flags, Floats, Ints
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
+from producers.observation.columns import from_numpy, no_text, texts
 
 
 def calibrate(

@@ -7,11 +7,11 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from producers.arrays import Floats
-from producers.columns import texts, to_list, to_numpy
-from producers.errors import BluewatchError
+from producers.base.arrays import Floats
+from producers.base.errors import BluewatchError
+from producers.observation.columns import texts, to_list, to_numpy
 from producers.recording.options import shown
-from producers.times import epoch_seconds
+from producers.tables.times import epoch_seconds
 
 _YEAR_LAST = re.compile(r"\s*(\d\d?)[-/](\d\d?)[-/](\d{4})\b(.*)")
 _SAMPLE = 100

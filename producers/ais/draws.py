@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from producers.arrays import Floats, Ints
-from producers.splitmix import absorb, to_unit
+from producers.base.arrays import Floats, Ints
+from producers.base.splitmix import absorb, to_unit
 
 SMOOTHING, CHOICE, JUMP_FIX, JUMP_BEARING = range(4)
 """What a draw is for. Draws for different purposes are independent."""

@@ -9,9 +9,9 @@ from typing import BinaryIO, cast
 from producers.ais.fixes import Fixes, Skipped
 from producers.ais.nmea import LOOKS_LIKE_NMEA, Decoder
 from producers.ais.table import NAMES, REQUIRED, best_header, read_table
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 from producers.recording.layout import HEAD_LINES
-from producers.recording.stream import Stream, line_chunks, naming_errors, open_stream
+from producers.tables.stream import Stream, line_chunks, naming_errors, open_stream
 
 _ZIP = b"PK\x03\x04"
 _DOCUMENTS = (".xml", ".pdf", ".html", ".md", "readme.txt", ".ds_store", "/")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from producers.arrays import Flags, Floats, Ints
+from producers.base.arrays import Flags, Floats, Ints
 
 FIX = np.dtype(
     [

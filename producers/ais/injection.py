@@ -7,7 +7,7 @@ import numpy as np
 from producers.ais import draws
 from producers.ais.fixes import METRES_PER_DEGREE, Fixes, join
 from producers.ais.windows import Windows, ranges
-from producers.arrays import Flags, Floats
+from producers.base.arrays import Flags, Floats
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from producers.ais.fixes import METRES_PER_DEGREE, Fixes
 from producers.ais.windows import CONTEXT_FIXES, Windows
-from producers.arrays import Floats, Ints
-from producers.jit import Function, cached_jit
+from producers.base.arrays import Floats, Ints
+from producers.base.jit import Function, cached_jit
 
 Points = NDArray[np.complex128]
 """Metres, or metres a second: east is real and north is imaginary."""

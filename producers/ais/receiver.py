@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from producers.ais.fixes import Fixes, Skipped
 from producers.ais.nmea import Decoder
 from producers.ais.watermark import Silence
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 LOOPBACK = "127.0.0.1"
 TICK_SECONDS = 0.25

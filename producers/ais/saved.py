@@ -1,7 +1,7 @@
-"""A calibration on disk: an Arrow file of scores and vessels, with its settings as metadata."""
+"""A calibration on disk."""
 
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -9,59 +9,67 @@ import pyarrow as pa
 
 from producers.ais.calibration import Calibration
 from producers.ais.windows import Windowing
-from producers.columns import from_numpy, to_numpy
-from producers.errors import BluewatchError
+from producers.base.envelope import Format, UnreadableError
+from producers.base.errors import BluewatchError
+from producers.observation.columns import to_numpy
 
-VERSION = 1
-_MAGIC = b"ARROW1"
-_KEY = b"bluewatch.calibration"
-_SCHEMA = pa.schema({"score": pa.float64(), "vessel": pa.uint32()})
 _Positive = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+_SCORE, _VESSEL = np.dtype("<f8"), np.dtype("<u4")
+_STARTS = (b"ARROW1", b"\x84\xa4kind")
 
 
-class _Version(msgspec.Struct):
-    version: int
-
-
-class _Settings(_Version):
+class _Saved(msgspec.Struct):
     score: str
     window_seconds: _Positive
     min_fixes: _Positive
+    scores: bytes
+    """In rising order."""
+    vessels: bytes
+
+
+def _read_format_1(data: bytes) -> Any:
+    """An Arrow file of scores and vessels, with its settings as metadata."""
+    try:
+        batch = pa.ipc.open_file(data).get_batch(0)
+        batch.validate(full=True)
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(error) from error
+    settings = (batch.schema.metadata or {}).get(b"bluewatch.calibration")
+    if not settings or batch.schema != pa.schema({"score": pa.float64(), "vessel": pa.uint32()}):
+        raise ValueError("it is not a calibration")
+    return msgspec.json.decode(settings, type=dict) | {
+        "scores": to_numpy(batch["score"], _SCORE).tobytes(),
+        "vessels": to_numpy(batch["vessel"], _VESSEL).tobytes(),
+    }
+
+
+FORMAT = Format("calibration", _Saved, [lambda body: body], (_STARTS[0], _read_format_1))
 
 
 def is_saved(path: str) -> bool:
     if not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+        return file.read(8).startswith(_STARTS)
 
 
 def save(calibration: Calibration, file: BinaryIO) -> None:
     windowing = calibration.windowing
-    settings = _Settings(VERSION, calibration.score_name, windowing.seconds, windowing.min_fixes)
-    schema = _SCHEMA.with_metadata({_KEY: msgspec.json.encode(settings)})
-    columns = [from_numpy(calibration.scores), from_numpy(calibration.vessels.astype(np.uint32))]
-    with pa.ipc.new_file(file, schema) as writer:
-        writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
+    scores, vessels = calibration.scores.astype(_SCORE), calibration.vessels.astype(_VESSEL)
+    settings = calibration.score_name, windowing.seconds, windowing.min_fixes
+    file.write(FORMAT.seal(_Saved(*settings, scores.tobytes(), vessels.tobytes())))
 
 
 def load(path: str) -> Calibration:
-    damaged = f"{path} is damaged, or is not a calibration. Build it again with ais-calibrate."
     try:
-        with pa.OSFile(path) as file:
-            batch = pa.ipc.open_file(file).get_batch(0)
-        batch.validate(full=True)
-        metadata = (batch.schema.metadata or {})[_KEY]
-        if (version := msgspec.json.decode(metadata, type=_Version).version) > VERSION:
-            raise BluewatchError(f"{path} has format {version}, which needs a newer bluewatch.")
-        settings = msgspec.json.decode(metadata, type=_Settings)
-    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-        raise BluewatchError(damaged) from error
-    if batch.schema != _SCHEMA or not len(batch):
-        raise BluewatchError(damaged)
-    scores = to_numpy(batch["score"], np.float64)
-    if not (scores[1:] >= scores[:-1]).all():
-        raise BluewatchError(damaged)
-    windowing = Windowing(settings.window_seconds, settings.min_fixes)
-    vessels = to_numpy(batch["vessel"], np.uint32).astype(np.int64)
-    return Calibration(settings.score, windowing, scores, vessels)
+        saved = FORMAT.open(Path(path).read_bytes())
+        count = len(saved.scores) // _SCORE.itemsize
+        scores = np.frombuffer(saved.scores, _SCORE, count)
+        rising = (scores[1:] >= scores[:-1]).all()
+        if not (count and rising and len(saved.vessels) == count * _VESSEL.itemsize):
+            raise UnreadableError("is damaged (its scores are missing or out of order)")
+    except UnreadableError as error:
+        raise BluewatchError(f"{path} {error}. ais-calibrate builds a new one.") from error
+    vessels = np.frombuffer(saved.vessels, _VESSEL).astype(np.int64)
+    windowing = Windowing(saved.window_seconds, saved.min_fixes)
+    return Calibration(saved.score, windowing, scores, vessels)

@@ -14,8 +14,8 @@ import numpy as np
 
 from producers.ais.fixes import iso_time
 from producers.ais.windows import Windows
-from producers.arrays import Floats
-from producers.errors import BluewatchError
+from producers.base.arrays import Floats
+from producers.base.errors import BluewatchError
 
 
 @dataclass(frozen=True, slots=True)

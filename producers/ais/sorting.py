@@ -14,8 +14,8 @@ import numpy as np
 
 from producers.ais.fixes import FIX, Fixes, join
 from producers.ais.windows import Span, Windowing
-from producers.arrays import Ints
-from producers.errors import BluewatchError
+from producers.base.arrays import Ints
+from producers.base.errors import BluewatchError
 
 RUN_FIXES = 1 << 20
 SPAN_FIXES = 1 << 16

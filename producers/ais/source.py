@@ -14,7 +14,7 @@ from producers.ais.receiver import listen
 from producers.ais.sorting import sorted_spans
 from producers.ais.watermark import Silence, live_spans
 from producers.ais.windows import Span, Windowing, Windows, cut
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 
 class Survey(NamedTuple):

@@ -16,8 +16,8 @@ import pyarrow.csv
 
 from producers.ais.dates import Dates
 from producers.ais.fixes import UNTIMED, Fixes, Skipped, valid_fixes
-from producers.arrays import Flags, Floats
-from producers.columns import from_numpy, present, texts, to_list, to_numpy
+from producers.base.arrays import Flags, Floats
+from producers.observation.columns import from_numpy, present, texts, to_list, to_numpy
 from producers.recording.cells import numbers
 from producers.recording.layout import is_filler, split
 from producers.recording.options import fold

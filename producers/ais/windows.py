@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from producers.ais.fixes import NO_FIXES, Fixes, Skipped, count, join, track_keys, track_order
-from producers.arrays import Flags, Ints
+from producers.base.arrays import Flags, Ints
 
 CONTEXT_FIXES = 5
 MAX_MARGIN_SECONDS = 180

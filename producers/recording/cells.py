@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from producers import columns
-from producers.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags, Floats, Ints
-from producers.batch import Batch, InvalidRow
+from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags, Floats, Ints
+from producers.observation import columns
+from producers.observation.batch import Batch, InvalidRow
 from producers.recording.options import ReadOptions, fold, shown
 
 MAX_TEXT_BYTES = 512

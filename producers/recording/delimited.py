@@ -15,10 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from producers import spreadsheet
-from producers.batch import InvalidRow
-from producers.columns import texts
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
+from producers.observation.batch import InvalidRow
+from producers.observation.columns import texts
 from producers.recording.cells import TEXT_FIELDS, Cells
 from producers.recording.layout import (
     HEAD_LINES,
@@ -29,6 +28,7 @@ from producers.recording.layout import (
     split_header,
 )
 from producers.recording.options import ReadOptions, fold
+from producers.tables import spreadsheet
 
 _MAX_QUOTED_LINES = 100
 """A quote that is still open after this many lines is taken for a stray one."""

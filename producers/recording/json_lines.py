@@ -12,13 +12,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from producers.batch import InvalidRow
-from producers.columns import from_numpy, no_text, texts
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
+from producers.observation.batch import InvalidRow
+from producers.observation.columns import from_numpy, no_text, texts
 from producers.recording.cells import Cells, as_text
 from producers.recording.layout import HEAD_LINES
 from producers.recording.options import USUAL_NAMES, ReadOptions
-from producers.recording.stream import MAX_LINE_BYTES
+from producers.tables.stream import MAX_LINE_BYTES
 
 Record = dict[str, Any]
 

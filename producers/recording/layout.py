@@ -9,10 +9,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 from producers.recording.cells import MISSING, number
 from producers.recording.options import ReadOptions, fold
-from producers.recording.stream import MAX_LINE_BYTES
+from producers.tables.stream import MAX_LINE_BYTES
 
 HEAD_LINES = 200
 """The header must be among this many lines."""

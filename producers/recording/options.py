@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 USUAL_NAMES = {
     "p_value": ("pvalue", "pvalues", "pval", "pvals", "p", "rawp", "praw", "prt", "prz"),

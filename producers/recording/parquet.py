@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from producers.columns import texts
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
+from producers.observation.columns import texts
 from producers.recording.cells import Cells, as_text
 from producers.recording.options import ReadOptions
-from producers.recording.stream import Stream
+from producers.tables.stream import Stream
 
 _ROWS = 32_768
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from producers.batch import Batch, InvalidRow
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch, InvalidRow
 from producers.recording.cells import Cells, Converter
 from producers.recording.delimited import read_delimited
 from producers.recording.json_lines import read_json_array, read_json_lines
 from producers.recording.options import ReadOptions
 from producers.recording.parquet import read_parquet
-from producers.recording.stream import HEAD_BYTES, Stream, line_chunks, naming_errors, open_stream
+from producers.tables.stream import HEAD_BYTES, Stream, line_chunks, naming_errors, open_stream
 
 MAX_BATCH_ROWS = 65_536
 _JSON_ARRAY = re.compile(rb"\s*\[\s*(\{|[-\d.eE+]+\s*(,|\]\s*\Z)|\]|\Z)")

@@ -12,7 +12,7 @@ import numpy as np
 import pyais
 from click.testing import CliRunner
 
-from pipeline.cli.main import main
+from bluewatch.cli.main import main
 from producers.ais.files import read_fixes
 from producers.ais.fixes import FIX, METRES_PER_DEGREE, join
 from producers.ais.sorting import sorted_spans

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -6,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from pipeline import fdr
 from producers.ais import draws, saved
 from producers.ais.calibration import Calibration, upper_bound
 from producers.ais.classifier import calibrate
 from producers.ais.score import reference_score
 from producers.ais.source import Source
 from producers.ais.windows import Windowing
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "calibration-v1.arrow"
 WINDOWS = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4)), min_size=1, max_size=30)
@@ -102,13 +104,33 @@ def test_format_1_opens_and_the_reference_score_has_not_moved(ordinary):
     np.testing.assert_allclose(stored.scores, built.scores, rtol=1e-9)
 
 
+def resealed(data, *later_migrations):
+    migrations = [*saved.FORMAT.migrations, *later_migrations]
+    return dataclasses.replace(saved.FORMAT, migrations=migrations).seal(saved.FORMAT.open(data))
+
+
+def test_format_1_is_saved_again_with_nothing_changed(tmp_path):
+    old = saved.load(str(VERSION_1))
+    with (tmp_path / "new").open("wb") as file:
+        saved.save(old, file)
+    new = calibrate([Source(str(tmp_path / "new"))], reference_score())
+    assert (new.score_name, new.windowing) == (old.score_name, old.windowing)
+    assert (new.scores.tolist(), new.vessels.tolist()) == (
+        old.scores.tolist(),
+        old.vessels.tolist(),
+    )
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda data: data[:-9], "damaged"),
         (lambda data: data[:2000] + b"\xff" * 64 + data[2064:], "damaged"),
         (lambda data: data.replace(b"bluewatch.cal", b"otherwise.cal"), "not a calibration"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "needs a newer bluewatch"),
+        (lambda data: resealed(data)[:-9], "damaged"),
+        (lambda data: resealed(data).replace(b"jumps/1", b"jumps/2"), "checksum does not match"),
+        (lambda data: resealed(data, None), "format 3, newer .* upgrade bluewatch"),
+        (lambda _: fdr.create().snapshot(), "not a calibration"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(tmp_path, damage, message):

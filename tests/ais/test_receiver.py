@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 
 from producers.ais.source import Source
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
 from tests.ais.support import WINDOWING, as_nmea, contents, fleet, report, serving
 
 

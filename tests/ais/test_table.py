@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producers.errors import BluewatchError
-from producers.recording import stream
+from producers.base.errors import BluewatchError
+from producers.tables import stream
 from tests.ais.support import START, as_table, fleet, read
 
 HEADER = "MMSI,BaseDateTime,LAT,LON,SOG,COG,VesselName,Length\n"

@@ -8,8 +8,8 @@ import urllib.request
 
 import yaml
 
-from pipeline.broker.native import die_with_parent
-from pipeline.broker.settings import LOOPBACK, free_port
+from pipeline.kafka.broker.native import die_with_parent
+from pipeline.kafka.broker.settings import LOOPBACK, free_port
 from tests.deploy.support import DEPLOY, load, program
 from tests.support import eventually
 

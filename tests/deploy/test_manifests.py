@@ -6,9 +6,9 @@ import sys
 import kubernetes_validate
 import pytest
 
-from pipeline.broker.temporary import IMAGE
-from pipeline.cli.commands.worker import command as worker_command
-from pipeline.streaming.refusal import RefusedError
+from bluewatch.cli.commands.worker import command as worker_command
+from pipeline.kafka.broker.temporary import IMAGE
+from pipeline.topics.refusal import RefusedError
 from tests.deploy import manifests
 from tests.deploy.manifests import compose_services
 from tests.deploy.support import DEPLOY, load, output

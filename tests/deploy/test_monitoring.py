@@ -6,7 +6,7 @@ from string import Template
 import numpy as np
 import pytest
 
-from pipeline.broker.settings import free_port
+from pipeline.kafka.broker.settings import free_port
 from tests.deploy.prometheus import Prometheus
 from tests.deploy.support import DASHBOARDS, rules
 from tests.kafka_support import Worker, read_json, send

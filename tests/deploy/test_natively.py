@@ -19,11 +19,11 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from pipeline.broker.jars import NoBrokerError, find_jars, find_java
-from pipeline.broker.native import JVM_OPTIONS, LOGGING, STARTED, die_with_parent
-from pipeline.broker.settings import LOOPBACK, free_port
+from pipeline.kafka.broker.jars import NoBrokerError, find_jars, find_java
+from pipeline.kafka.broker.native import JVM_OPTIONS, LOGGING, STARTED, die_with_parent
+from pipeline.kafka.broker.settings import LOOPBACK, free_port
 from pipeline.kafka.connection import Connection
-from pipeline.streaming.deployment import Deployment
+from pipeline.topics.deployment import Deployment
 from tests.deploy import manifests
 from tests.deploy.manifests import compose_services
 from tests.deploy.support import DEPLOY, output

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from pipeline.broker.native import NativeBroker
-from pipeline.broker.settings import free_port
-from pipeline.cli.console import say
-from pipeline.cli.logs import quiet_libraries
+from bluewatch.cli.console import say
+from bluewatch.cli.logs import quiet_libraries
+from pipeline.kafka.broker.native import NativeBroker
+from pipeline.kafka.broker.settings import free_port
 from tests.faults.harness import run, shuffled_faults
 
 

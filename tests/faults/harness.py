@@ -12,9 +12,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from pipeline.kafka.connection import Connection
-from pipeline.plan import Plan
-from pipeline.streaming.deployment import Deployment
-from pipeline.streaming.feed import publish_feed
+from pipeline.stages.plan import Plan
+from pipeline.topics.deployment import Deployment
+from pipeline.topics.feed import publish_feed
 from producers.pacing import at_rate
 from producers.simulator import Scenario, simulate_vessels
 from tests.faults.fleet import FAULTS, Fleet

@@ -15,8 +15,8 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import LeaderNotAvailableError
 from msgspec.structs import replace
 
-from pipeline.cli.main import main
-from pipeline.streaming.recovery import Inspector
+from bluewatch.cli.main import main
+from pipeline.checkpoints.recovery import Inspector
 
 RIG = os.environ.get("RIG")
 armed = []

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.broker.settings import free_port
+from pipeline.kafka.broker.settings import free_port
 from tests.faults.fleet import FAULTS
 from tests.faults.harness import run, shuffled_faults
 from tests.kafka_support import own_broker

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import fdr
-from pipeline.floor import floored
-from pipeline.plan import Plan
-from pipeline.simulation import Case, Estimate, simulate
+from pipeline.stages.floor import floored
+from pipeline.stages.plan import Plan
+from pipeline.study.simulation import Case, Estimate, simulate
 from tests.fdr.support import PROVEN, p_values
 
 ALPHA = 0.05

@@ -12,9 +12,9 @@ from pyarrow import csv
 
 from pipeline import fdr
 from pipeline.fdr import snapshot
-from pipeline.floor import floored
-from pipeline.plan import Plan
-from pipeline.simulation import Case, simulate
+from pipeline.stages.floor import floored
+from pipeline.stages.plan import Plan
+from pipeline.study.simulation import Case, simulate
 from tests.fdr.support import mixture, p_value, p_values
 from tests.support import shared
 
@@ -182,7 +182,7 @@ def test_a_long_silence_leaves_a_level_and_no_denormal():
     tester.test_many(np.zeros(100))
     for _ in range(200):
         tester.test_many(np.ones(10_000))
-        state = snapshot.read(tester.snapshot())[1]
+        state = np.frombuffer(snapshot.read(tester.snapshot()).state)
         assert ((state == 0) | (state > 1e-200)).all()
     assert tester.level > 0
 

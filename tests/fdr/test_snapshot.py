@@ -1,6 +1,7 @@
 """Snapshots of format 1 stay readable, and no other bytes get past the reader."""
 
 import base64
+import dataclasses
 import json
 import struct
 import zlib
@@ -11,10 +12,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pipeline import fdr
 from pipeline.fdr.parameters import Parameters
 from pipeline.fdr.registry import builder
+from pipeline.fdr.snapshot import FORMAT
 from tests.fdr.support import create
 
 STORED = json.loads((Path(__file__).parent / "snapshots-format-1.json").read_text())
@@ -29,9 +32,9 @@ def sealed(body):
 
 def with_state(tester, numbers):
     """A snapshot with a sound checksum, whose state starts with `numbers`."""
-    body = tester.snapshot()[:-4]
-    start, patch = 8 + struct.unpack_from("<H", body, 6)[0], np.array(numbers, "<f8").tobytes()
-    return sealed((body[:start] + patch + body[start + len(patch) :])[: len(body)])
+    saved, patch = FORMAT.open(tester.snapshot()), np.array(numbers, "<f8").tobytes()
+    state = (patch + saved.state[len(patch) :])[: len(saved.state)]
+    return FORMAT.seal(replace(saved, state=state))
 
 
 @pytest.mark.parametrize("name", [name for name in fdr.NAMES if name != "paced"])
@@ -43,10 +46,11 @@ def test_format_1_goes_on_bit_for_bit(name):
     assert restored.snapshot() == fresh.snapshot()
 
 
-def test_every_flipped_byte_and_every_cut_is_damage():
-    for at in range(len(GOOD)):
-        flipped = GOOD[:at] + bytes([GOOD[at] ^ 1 << at % 8]) + GOOD[at + 1 :]
-        for damaged in (flipped, GOOD[:at]):
+@pytest.mark.parametrize("good", [GOOD, fdr.restore(GOOD).snapshot()], ids=["format 1", "newest"])
+def test_every_flipped_bit_and_every_cut_is_damage(good):
+    for at in range(len(good)):
+        flips = [good[:at] + bytes([good[at] ^ 1 << bit]) + good[at + 1 :] for bit in range(8)]
+        for damaged in (*flips, good[:at]):
             with pytest.raises(fdr.DamagedSnapshot, match="damaged"):
                 fdr.restore(damaged)
 
@@ -64,8 +68,9 @@ def test_an_impossible_state_is_damage(numbers):
 
 
 def test_a_newer_snapshot_says_so():
-    with pytest.raises(fdr.NewerSnapshot, match="format 2"):
-        fdr.restore(sealed(GOOD[:4] + b"\2\0" + b"anything"))
+    with pytest.raises(fdr.NewerSnapshot, match=f"format {FORMAT.number + 1}"):
+        later = dataclasses.replace(FORMAT, migrations=[*FORMAT.migrations, None])
+        fdr.restore(later.seal("anything"))
     with pytest.raises(fdr.NewerSnapshot, match="no procedure 'lady'"):
         fdr.restore(sealed(GOOD[:-4].replace(b"lord", b"lady")))
 

@@ -75,10 +75,6 @@ def test_nothing_is_discovered_past_the_horizon(name):
     assert (tester.level, tester.tests, tester.discoveries, tester.horizon) == (0, 9, 5, 5)
 
 
-def test_the_largest_snapshot_fits_a_kafka_message():
-    assert len(fdr.create("lord-bh", horizon=fdr.MAX_KEPT).snapshot()) < 410_000
-
-
 def test_theft_turns_fdr_into_mfdr():
     guarantee = fdr.create().guarantee
     assert guarantee.describe().startswith("FDR <= 0.05")

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from producers.columns import to_list
+from producers.observation.columns import to_list
 from producers.recording import ReadOptions, read_recording
 
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producers import columns
-from producers.errors import BluewatchError
+from producers.base.errors import BluewatchError
+from producers.observation import columns
+from producers.tables.times import epoch_seconds
 from tests.support import ROOT
 
 ONE_AM = 1593478800
@@ -48,21 +49,21 @@ def test_numbers_and_flags_survive_the_round_trip_and_slicing(values, start):
     ],
 )
 def test_spellings_of_a_time(text):
-    seconds = columns.seconds(columns.texts([text, None, text]))
+    seconds = epoch_seconds(columns.texts([text, None, text]))
     np.testing.assert_array_equal(seconds, [ONE_AM, np.nan, ONE_AM])
 
 
 @pytest.mark.parametrize("text", ["01/02/2020 01:00", "yesterday", "2020-13-01", "1e999"])
 def test_an_ambiguous_or_unreadable_time_is_named(text):
     with pytest.raises(BluewatchError, match=text):
-        columns.seconds(columns.texts(["2020-06-30", text]))
+        epoch_seconds(columns.texts(["2020-06-30", text]))
 
 
 def test_replay_does_not_import_pandas(tmp_path):
     (tmp_path / "feed.csv").write_text("mmsi,p,truth\n=a,0.0001,1\n,NA,0\n b,0.5,0\n")
     script = """
 import sys
-from pipeline.cli.main import main
+from bluewatch.cli.main import main
 main(["replay", "feed.csv", "--out", "out.csv", "--report", "r.html"], standalone_mode=False)
 assert "pandas" not in sys.modules
 """

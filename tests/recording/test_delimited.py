@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from producers.errors import BluewatchError
-from producers.recording import stream
+from producers.base.errors import BluewatchError
+from producers.tables import stream
 
 CLEAN = "mmsi,p_value,truth\n007,0.25,0\n008,0.0001,1\n009,1,0\n"
 P = [0.25, 0.0001, 1.0]

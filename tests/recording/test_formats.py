@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from producers.errors import BluewatchError
-from producers.recording import read_recording, stream
+from producers.base.errors import BluewatchError
+from producers.recording import read_recording
 from producers.recording.reader import MAX_BATCH_ROWS
+from producers.tables import stream
 from tests.recording.support import gather, read
 from tests.support import shared
 

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from producers.batch import Batch
-from producers.columns import no_text, texts
-from producers.errors import BluewatchError
-from producers.output import atomic_output, write_recording
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
+from producers.observation.columns import no_text, texts
 from producers.simulator import Scenario, simulate_vessels
+from producers.tables.output import atomic_output, write_recording
 from tests.recording.support import gather, read
 from tests.support import ROOT, bluewatch
 
@@ -64,7 +64,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_failure_of_the_writing_thread_is_raised(tmp_path):
     script = f"""
 import resource
-from producers.output import write_recording
+from producers.tables.output import write_recording
 from producers.simulator import Scenario, simulate_vessels
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 write_recording({str(tmp_path / "out.csv")!r}, simulate_vessels(Scenario(), 0, 500), [])

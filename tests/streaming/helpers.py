@@ -5,8 +5,8 @@ from aiokafka import TopicPartition
 from aiokafka.admin import NewTopic, RecordsToDelete
 
 from pipeline.kafka.background import Background
-from pipeline.streaming.feed import publish_feed
-from pipeline.streaming.worker import running_worker
+from pipeline.topics.feed import publish_feed
+from pipeline.worker.worker import running_worker
 from producers.simulator import Scenario, simulate_vessels
 from tests.kafka_support import administer, as_bytes
 from tests.support import eventually

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.plan import Plan
+from pipeline.checkpoints import format as checkpoint
+from pipeline.checkpoints.format import Place, Settings, UnreadableError, Witness
 from pipeline.stages.blue import Blue
 from pipeline.stages.injector import Injector
-from pipeline.streaming import checkpoint
-from pipeline.streaming.checkpoint import Place, Settings, UnreadableError, Witness
+from pipeline.stages.plan import Plan
 
 # Written by format 1 after the first 1,000 records of FEED. Never regenerate it.
 FIXTURE = Path(__file__).with_name("checkpoint_format_1.jsonl")

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from pipeline.kafka.log import Log, open_log
-from pipeline.plan import Plan
+from pipeline.stages.plan import Plan
 from tests.faults.fleet import RIGGED
 from tests.kafka_support import (
     Worker,
@@ -236,7 +236,7 @@ def test_a_header_name_that_is_not_utf8_is_ignored_like_any_other(deployment, co
 
 
 def test_a_deleted_output_topic_is_made_again(deployment, monkeypatch):
-    monkeypatch.setattr("pipeline.streaming.transactions.REQUEST_SECONDS", 3)
+    monkeypatch.setattr("pipeline.topics.transactions.REQUEST_SECONDS", 3)
     with working(deployment, Plan()) as worker:
         delete_topic(deployment, "discoveries")
         publish(deployment, 0, 100)

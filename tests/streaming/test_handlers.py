@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.plan import ATTACKS, Plan
-from pipeline.streaming import handlers
-from pipeline.streaming.deployment import Topic
+from pipeline.stages.plan import ATTACKS, Plan
+from pipeline.topics.deployment import Topic
+from pipeline.worker import handlers
 from tests.streaming.helpers import records
 
 OBSERVATIONS = st.fixed_dictionaries(

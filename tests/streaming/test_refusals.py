@@ -7,11 +7,11 @@ import pytest
 from aiokafka.admin import NewPartitions
 from msgspec.structs import replace
 
+from pipeline.checkpoints.repair import open_state
 from pipeline.kafka.admin import open_admin
-from pipeline.plan import Plan
-from pipeline.streaming.deployment import Topic
-from pipeline.streaming.refusal import RefusedError
-from pipeline.streaming.state import open_state
+from pipeline.stages.plan import Plan
+from pipeline.topics.deployment import Topic
+from pipeline.topics.refusal import RefusedError
 from tests.kafka_support import administer, read, read_json, run, send
 from tests.streaming.helpers import (
     create_topic,
@@ -254,7 +254,7 @@ def test_workers_with_different_settings_cannot_share_a_group(deployment, monkey
         return 1_000_000
 
     with working(deployment, PLAN):
-        monkeypatch.setattr("pipeline.streaming.worker._preflight", passed)  # as if both were first
+        monkeypatch.setattr("pipeline.worker.worker._preflight", passed)  # as if both were first
         assert "running with other settings" in refusal(deployment, replace(PLAN, alpha=0.1))
 
 

@@ -7,9 +7,9 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from pipeline.broker.settings import free_port
+from pipeline.kafka.broker.settings import free_port
 from pipeline.kafka.connection import Connection
-from pipeline.streaming.deployment import Deployment
+from pipeline.topics.deployment import Deployment
 from tests.kafka_support import Worker, own_broker, run
 from tests.support import bluewatch, eventually
 

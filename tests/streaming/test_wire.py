@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.streaming import wire
-from pipeline.streaming.topics import MIN_MESSAGE_BYTES
-from producers.observation import Observation
+from pipeline.topics import wire
+from pipeline.topics.setup import MIN_MESSAGE_BYTES
+from producers.observation.schema import Observation
 from tests.streaming.helpers import records
 
 DECODER = wire.Decoder(Observation)

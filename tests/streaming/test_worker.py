@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from pipeline.kafka.connection import Connection
-from pipeline.plan import Plan
-from pipeline.streaming.deployment import Deployment
+from pipeline.stages.plan import Plan
+from pipeline.topics.deployment import Deployment
 from tests.kafka_support import Worker, read, read_json, run, send, where
 from tests.streaming.helpers import create_topic, publish, settled, working
 from tests.streaming.test_wire import INVALID
@@ -81,7 +81,7 @@ def listening(pid):
 def test_a_stalled_loop_is_not_live(deployment, monkeypatch):
     with working(deployment, Plan()) as worker:
         assert worker.live
-        monkeypatch.setattr("pipeline.streaming.worker.STALLED_SECONDS", 0)
+        monkeypatch.setattr("pipeline.worker.worker.STALLED_SECONDS", 0)
         assert not worker.live
         assert not worker.ready
 

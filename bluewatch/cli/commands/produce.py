@@ -1,0 +1,78 @@
+"""`bluewatch produce`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from bluewatch.cli import kafka_options
+from bluewatch.cli import options as shared
+from bluewatch.cli.console import print_json, progress, say
+from bluewatch.cli.recording_options import recording_options
+from bluewatch.cli.simulator_options import simulator_options
+from pipeline.topics.deployment import Deployment, Topic
+
+if TYPE_CHECKING:
+    from producers.recording import ReadOptions
+    from producers.simulator import Scenario
+
+SIMULATED_RATE = 1000.0
+
+
+@click.command()
+@click.argument("file", required=False)
+@shared.records
+@click.option("--rate", type=shared.POSITIVE, help="Records a second.")
+@click.option("--speed", type=shared.POSITIVE, help="Follow the records' times, this much faster.")
+@shared.as_json
+@shared.config
+@shared.partitions
+@shared.seed
+@recording_options
+@simulator_options
+@kafka_options.deployment
+def command(
+    file: str | None,
+    records: int | None,
+    rate: float | None,
+    speed: float | None,
+    as_json: bool,
+    partitions: int,
+    seed: int,
+    options: "ReadOptions",
+    scenario: "Scenario",
+    deployment: Deployment,
+) -> None:
+    """Publish a recording (- for standard input) or, with no FILE, simulated vessels.
+
+    Goes flat out unless --rate or --speed is given; only an endless simulation, which would fill
+    the broker's disk, keeps to 1,000 records a second by itself. --partitions applies if the
+    topic has to be created.
+    """
+    from bluewatch.cli.sources import open_recording
+    from pipeline.topics.feed import publish_feed
+    from producers import pacing
+
+    if rate and speed:
+        raise click.UsageError("Give --rate or --speed, not both.")
+    if file is None:
+        from producers.simulator import simulate_vessels
+
+        batches = simulate_vessels(scenario, seed, records)
+        if not (records or rate or speed):
+            rate = SIMULATED_RATE
+    else:
+        batches = open_recording(file, options)
+        if records:
+            batches = pacing.first(batches, records)
+    if rate:
+        batches = pacing.at_rate(batches, rate)
+    elif speed:
+        batches = pacing.at_speed(batches, speed)
+
+    topic = deployment.topic(Topic.OBSERVATIONS)
+    with progress("records", records) as advance:
+        published = publish_feed(deployment, batches, partitions, advance)
+    if as_json:
+        print_json({"published": published, "topic": topic})
+    else:
+        say(f"Published {published:,} records to {topic}.")

@@ -1,0 +1,109 @@
+"""A replay of any length in at most `COLUMNS` stretches of equally many records.
+
+When the records outgrow the stretches, neighbours merge. Everything kept is a sum, a least or a
+greatest value, so nothing is sampled and a lone discovery among millions still shows.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.replay.decided import Decided
+from pipeline.stages.floor import as_tested
+from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Ints
+from producers.observation.columns import present
+
+COLUMNS = 512
+DECADES = 12
+"""Smaller p-values and levels are drawn at the edge."""
+ROWS_PER_DECADE = 12
+ROWS = DECADES * ROWS_PER_DECADE + 1
+
+# What became of a record. A discovery without truth is neither true nor false.
+PASSED, STOLEN, DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY = range(5)
+
+
+def depth(p_value: NDArray[Any]) -> NDArray[Any]:
+    """How many decades under 1."""
+    return -np.log10(np.maximum(p_value.astype(np.float32), np.float32(10.0**-DECADES)))
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.records = 0
+        self.width = 1
+        """The records in a stretch."""
+        self.has_truth = False
+        self.first_time: str | None = None
+        self.last_time: str | None = None
+        self.grid = np.zeros((COLUMNS, 5, ROWS), np.int64)
+        """Records by stretch, outcome and the depth of their p-value."""
+        self.alternatives = np.zeros(COLUMNS, np.int64)
+        self.altered = np.zeros(COLUMNS, np.int64)
+        self.miscalibrated = np.zeros(COLUMNS, np.int64)
+        self.level_sum = np.zeros(COLUMNS)
+        self.level_low = np.full(COLUMNS, np.inf)
+        self.level_high = np.zeros(COLUMNS)
+
+    def __len__(self) -> int:
+        return -(-self.records // self.width)
+
+    @property
+    def edges(self) -> Ints:
+        """The records before each stretch, and after the last."""
+        return np.minimum(np.arange(len(self) + 1) * self.width, self.records)
+
+    def running(self, *outcomes: int) -> Ints:
+        """The records with one of the outcomes, up to the end of each stretch."""
+        return np.cumsum(self.grid[: len(self), outcomes].sum(axis=(1, 2)))
+
+    def add(self, decided: Decided) -> None:
+        batch = decided.batch
+        if not len(batch):
+            return
+        start, self.records = self.records, self.records + len(batch)
+        while self.records > COLUMNS * self.width:
+            self._merge_neighbours()
+        first, stop = start // self.width, len(self)
+        bounds = np.clip(np.arange(first, stop + 1) * self.width - start, 0, len(batch))
+        touched, cuts = slice(first, stop), bounds[:-1]
+
+        stolen = decided.index == 0
+        outcome = stolen.astype(np.int32) * STOLEN
+        by_truth = np.empty(3, np.int32)
+        by_truth[[UNKNOWN, ALTERNATIVE, NULL]] = DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY
+        outcome[decided.rejected] = by_truth[batch.truth[decided.rejected]]
+        grid = self.grid[touched]
+        cell = np.repeat(np.arange(len(grid)) * grid[0].size, np.diff(bounds))
+        tested = as_tested(decided.p_value, decided.tested_p)
+        cell += outcome * ROWS + (depth(tested) * ROWS_PER_DECADE).astype(np.int32)
+        grid += np.bincount(cell, minlength=grid.size).reshape(grid.shape)
+
+        for total, values in (
+            (self.alternatives, batch.truth == ALTERNATIVE),
+            (self.altered, (decided.move != 0) & ~stolen),
+            (self.miscalibrated, decided.miscalibrated),
+        ):
+            total[touched] += np.diff(np.searchsorted(np.flatnonzero(values), bounds))
+        for kept, combine in self._levels():
+            kept[touched] = combine(kept[touched], combine.reduceat(decided.level, cuts))
+        self.has_truth |= bool((batch.truth != UNKNOWN).any())
+        if batch.time.null_count < len(batch):
+            timed = np.flatnonzero(present(batch.time))
+            self.first_time = self.first_time or batch.time[int(timed[0])].as_py()
+            self.last_time = batch.time[int(timed[-1])].as_py()
+
+    def _levels(self) -> list[tuple[NDArray[Any], np.ufunc]]:
+        return [
+            (self.level_sum, np.add),
+            (self.level_low, np.minimum),
+            (self.level_high, np.maximum),
+        ]
+
+    def _merge_neighbours(self) -> None:
+        counts = self.grid, self.alternatives, self.altered, self.miscalibrated
+        for kept, combine in (*((count, np.add) for count in counts), *self._levels()):
+            kept[: COLUMNS // 2] = combine(kept[0::2], kept[1::2])
+            kept[COLUMNS // 2 :] = np.inf if combine is np.minimum else 0
+        self.width *= 2

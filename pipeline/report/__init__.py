@@ -1,5 +1,0 @@
-"""A replay as one self-contained HTML page, whose size does not grow with the recording."""
-
-from pipeline.report.page import Report
-
-__all__ = ["Report"]

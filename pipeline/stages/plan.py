@@ -1,0 +1,59 @@
+"""What to test with, and what Red does: the settings that decisions depend on."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from producers.base.errors import BluewatchError
+
+if TYPE_CHECKING:
+    from pipeline.fdr import Tester
+
+ATTACKS = ("single", "informed", "blind", "mask", "forge")
+MAX_PARTITIONS = 256
+MAX_SHADOWS = 8
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """Equal plans give equal decisions on equal input, in-process and through Kafka."""
+
+    procedure: str = "paced"
+    alpha: float = 0.05
+    params: dict[str, float | str] = {}
+    partitions: int = 1
+    p_floor: float | None = None
+    attack: str | None = None
+    zeta: float = 0.1
+    seed: int = 0
+    shadows: tuple[str, ...] = ()
+    """Procedures run for comparison only, each as NAME or NAME,PARAM=VALUE,..."""
+
+    def tester(self) -> "Tester":
+        """A fresh tester for one of the plan's partitions."""
+        return self._create(self.procedure, self.params)
+
+    def shadow(self, shadow: str) -> "Tester":
+        name, *pairs = shadow.split(",")
+        return self._create(name, parse_params(pairs))
+
+    def _create(self, procedure: str, params: dict[str, float | str]) -> "Tester":
+        from pipeline import fdr
+
+        return fdr.create(procedure, alpha=self.alpha, partitions=self.partitions, **params)
+
+
+def parse_params(pairs: Iterable[str]) -> dict[str, float | str]:
+    """Turn NAME=VALUE pairs into a procedure's parameters."""
+    params: dict[str, float | str] = {}
+    for pair in pairs:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not (name and equals):
+            raise BluewatchError(f"The parameter {pair!r} is not NAME=VALUE.")
+        if name in ("alpha", "partitions"):
+            raise BluewatchError(f"Set {name} with --{name}, not as a parameter.")
+        try:
+            params[name] = float(value)
+        except ValueError:
+            params[name] = value
+    return params

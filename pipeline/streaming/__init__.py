@@ -1,1 +1,0 @@
-"""The pipeline on Kafka: topics, wire formats, transactions, recovery and the Faust app."""

@@ -1,0 +1,102 @@
+"""Every procedure, online and offline, on one recording."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from pipeline import fdr
+from pipeline.stages.floor import floored
+from pipeline.stages.plan import Plan
+from pipeline.stages.routing import route, rows_by_partition
+from pipeline.stages.tally import tally_tests
+from pipeline.study.offline import BASELINES
+from producers.base.arrays import Codes, Flags, Floats
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
+
+MAX_TESTS = 50_000_000
+"""The offline procedures hold every p-value, at about 70 bytes each."""
+
+
+class Feed(NamedTuple):
+    """The values to test, one partition after another."""
+
+    p: Floats
+    truth: Codes
+    sizes: list[int]
+
+
+class Score(msgspec.Struct, kw_only=True):
+    """One procedure's result. The table and its rates cover the rows that have truth."""
+
+    procedure: str
+    online: bool
+    guarantee: str
+    skipped: str | None = None
+    discoveries: int | None = None
+    true_discoveries: int | None = None
+    false_discoveries: int | None = None
+    missed: int | None = None
+    true_negatives: int | None = None
+    fdp: float | None = None
+    power: float | None = None
+    false_positive_rate: float | None = None
+    false_negative_rate: float | None = None
+
+
+def gather(batches: Iterable[Batch], plan: Plan) -> Feed:
+    """Route and floor a recording as `replay` does."""
+    pieces: dict[int, list[tuple[Floats, Codes]]] = {}
+    rows_read = 0
+    for batch in batches:
+        for partition, rows in rows_by_partition(route(batch, plan.partitions, rows_read)):
+            pieces.setdefault(partition, []).append((batch.p_value[rows], batch.truth[rows]))
+        rows_read += len(batch)
+        if rows_read > MAX_TESTS:
+            raise BluewatchError(
+                f"compare holds the whole recording, and takes at most {MAX_TESTS:,} p-values. "
+                "replay takes any number."
+            )
+    p: list[Floats] = []
+    truth: list[Codes] = []
+    for partition, parts in pieces.items():
+        values, codes = zip(*parts, strict=True)
+        p.append(floored(np.concatenate(values), plan.p_floor, plan.seed, partition, 0))
+        truth += codes
+    return Feed(np.concatenate(p), np.concatenate(truth), [len(part) for part in p])
+
+
+def compare(feed: Feed, plan: Plan) -> Iterator[Score]:
+    """Each procedure with its defaults and the plan's alpha. The offline ones ignore partitions."""
+    parts = np.split(feed.p, np.cumsum(feed.sizes)[:-1])
+    longest = max(feed.sizes)
+    for name in fdr.NAMES:
+        params = {"horizon": min(longest, fdr.MAX_KEPT)} if name in fdr.NEED_HORIZON else {}
+        fresh = fdr.create(name, plan.alpha, plan.partitions, **params)
+        score = Score(procedure=name, online=True, guarantee=fresh.guarantee.describe())
+        if longest > (fresh.horizon or longest):
+            score.skipped = f"takes at most {fdr.MAX_KEPT:,} tests"
+        else:
+            _count(score, np.concatenate([fresh.copy().test_many(p)[1] for p in parts]), feed.truth)
+        yield score
+    order = np.argsort(feed.p)
+    ordered, truth = feed.p[order], feed.truth[order]
+    for name, baseline in BASELINES.items():
+        guarantee = f"{baseline.rate} <= {plan.alpha:g}, with {baseline.assumption}"
+        score = Score(procedure=name, online=False, guarantee=guarantee)
+        _count(score, baseline.decide(ordered, plan.alpha), truth)
+        yield score
+
+
+def _count(score: Score, rejected: Flags, truth: Codes) -> None:
+    tally = tally_tests(truth, rejected)
+    score.discoveries, score.fdp, score.power = tally.discoveries, tally.fdp, tally.power
+    if tally.labelled:
+        true, false = tally.true_discoveries, tally.false_discoveries
+        nulls = tally.labelled - tally.alternatives
+        score.true_discoveries, score.missed = true, tally.alternatives - true
+        score.false_discoveries, score.true_negatives = false, nulls - false
+        score.false_positive_rate = false / max(nulls, 1)
+        score.false_negative_rate = score.missed / max(tally.alternatives, 1)

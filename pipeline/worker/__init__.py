@@ -1,0 +1,1 @@
+"""The Faust app (`app`), and all that keeps it running."""

@@ -1,0 +1,131 @@
+"""Every Prometheus metric, declared and explained here.
+
+Each scrape reads the committed state of the partitions that this worker owns at that moment. So a
+partition's series moves with it and keeps its value, and no series is left behind.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
+
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from pipeline.stages.blue import BlueStatus
+from pipeline.stages.scored import Reading
+from pipeline.worker.counters import LATENCY_BUCKETS, Vitals
+from pipeline.worker.worker import Worker
+
+Kind = type[Counter] | type[Gauge]
+
+
+def _with_truth(field: str) -> Callable[[Reading], float | None]:
+    return lambda r: getattr(r.tally, field) if r.tally.labelled else None
+
+
+# As bluewatch_NAME for the tester that decides, and as bluewatch_shadow_NAME for the others.
+TESTER: list[tuple[Kind, str, str, Callable[[Reading], float | None]]] = [
+    (Counter, "tests", "P-values tested.", lambda r: r.tally.tests),
+    (Counter, "discoveries", "Tests called suspect.", lambda r: r.tally.discoveries),
+    (Counter, "charged", "Wealth spent: the estimate of false discoveries.", lambda r: r.charged),
+    (Gauge, "level", "The level of the next test.", lambda r: r.level),
+    (Gauge, "wealth", "The budget that is left.", lambda r: r.wealth),
+    (Gauge, "estimated_fdp", "Charged over discoveries; at most alpha.", lambda r: r.estimated_fdp),
+    (Counter, "alternatives", "Alternatives, stolen ones too.", _with_truth("alternatives")),
+    (Counter, "true_discoveries", "Alternatives found.", _with_truth("true_discoveries")),
+    (Counter, "false_discoveries", "Nulls called suspect.", _with_truth("false_discoveries")),
+    (Gauge, "fdp", "The false share of discoveries that carry truth.", _with_truth("fdp")),
+    (Gauge, "power", "The share of alternatives found.", _with_truth("power")),
+]
+FEED: list[tuple[Kind, str, str, Callable[[BlueStatus], float | None]]] = [
+    (Counter, "dead_letters", "Invalid records.", lambda s: s.main.tally.invalid),
+    (Counter, "stolen", "Records that Red stole.", lambda s: s.main.tally.stolen),
+    (Counter, "altered", "Records that Red masked or forged.", lambda s: s.main.tally.altered),
+    (Gauge, "miscalibrated", "1 while p-values do not look valid.", lambda s: bool(s.symptom)),
+    (Gauge, "starved", "1 while a floor is above the level.", lambda s: bool(s.starved_floor)),
+    (Gauge, "starved_floor", "The --p-floor to set, while starved.", lambda s: s.starved_floor),
+]
+STAGE: list[tuple[Kind, str, str, Callable[[Vitals], float]]] = [
+    (Counter, "transactions", "Transactions committed.", lambda v: v.transactions),
+    (Counter, "aborted_transactions", "Transactions that failed.", lambda v: v.aborted),
+    (Counter, "recoveries", "Partitions loaded from their checkpoint.", lambda v: v.recoveries),
+    (Counter, "restarts", "Times the stage started over after an error.", lambda v: v.restarts),
+    (Gauge, "loop_silence_seconds", "Time since the loop last came round.", lambda v: v.silence),
+]
+
+
+class WorkerCollector(Collector):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        tester = worker.plan.tester()
+        self._procedure = tester.name
+        self._guarantee = tester.guarantee.describe(worker.plan.attack)
+
+    def collect(self) -> Iterator[Metric]:
+        worker, plan = self._worker, self._worker.plan
+        blue = worker.blue()
+        shadows = [
+            ({"partition": p, "procedure": name, "feed": "delivered"}, reading)
+            for p, status in blue.items()
+            for name, reading in status.shadows.items()
+        ] + [
+            ({"partition": p, "procedure": self._procedure, "feed": "unattacked"}, reading)
+            for p, reading in worker.unattacked().items()
+        ]
+        for kind, name, text, read in TESTER:
+            main = [({"partition": p}, read(status.main)) for p, status in blue.items()]
+            yield self._family(kind, name, text, main)
+            yield self._family(kind, f"shadow_{name}", text, [(s, read(r)) for s, r in shadows])
+        for kind, name, text, look in FEED:
+            yield self._family(kind, name, text, [({"partition": p}, look(blue[p])) for p in blue])
+        for kind, name, text, take in STAGE:
+            stages = [({"stage": r.job.role.name}, take(r.vitals)) for r in worker.runners]
+            yield self._family(kind, name, text, stages)
+
+        lags = [
+            ({"stage": runner.job.role.name, "partition": partition}, owner.lag)
+            for runner in worker.runners
+            for partition, owner in runner.owners.items()
+        ]
+        info = {
+            "procedure": self._procedure,
+            "guarantee": self._guarantee,
+            "attack": plan.attack or "none",
+        }
+        yield self._family(Gauge, "lag_records", "Offsets of the input not yet processed.", lags)
+        yield self._family(Gauge, "info", "The procedure and its guarantee.", [(info, 1)])
+        yield self._family(Gauge, "alpha", "The promised false discovery rate.", [({}, plan.alpha)])
+        yield self._family(Gauge, "partitions", "Partitions in all.", [({}, plan.partitions)])
+        yield self._family(Gauge, "ready", "1 while /readyz answers 200.", [({}, worker.ready)])
+        yield self._latency()
+
+    def _family(
+        self,
+        kind: Kind,
+        name: str,
+        text: str,
+        samples: Sequence[tuple[Mapping[str, object], float | None]],
+    ) -> Metric:
+        """A sample of None is left out: what is not known is absent, not zero."""
+        labels = ["deployment", *(samples[0][0] if samples else ())]
+        family = kind(f"bluewatch_{name}", text, labels=labels)
+        for values, value in samples:
+            if value is not None:
+                family.add_metric(
+                    [self._worker.deployment.prefix, *map(str, values.values())], value
+                )
+        return family
+
+    def _latency(self) -> Metric:
+        family = HistogramMetricFamily(
+            "bluewatch_latency_seconds",
+            "From a record's arrival on the stage's input topic to the commit of its outcome.",
+            labels=["deployment", "stage"],
+        )
+        bounds = [*(str(float(bound)) for bound in LATENCY_BUCKETS), "+Inf"]
+        for runner in self._worker.runners:
+            buckets = list(zip(bounds, accumulate(runner.vitals.latency_counts), strict=True))
+            labels = [self._worker.deployment.prefix, runner.job.role.name]
+            family.add_metric(labels, buckets, runner.vitals.latency_sum)
+        return family

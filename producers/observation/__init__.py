@@ -1,0 +1,1 @@
+"""The one record: its fields (`schema`), in columns (`batch`) and as JSON (`encoding`)."""
