@@ -1,9 +1,9 @@
 import io
 import json
 import os
-import re
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 from itertools import pairwise
 
@@ -19,20 +19,21 @@ from pipeline.stages.plan import Plan
 from producers.simulator import Scenario, simulate_vessels
 from tests.support import bluewatch
 
-HOSTILE = "</td><script>document.title='ran'</script><img src=x>&amp;"
+HOSTILE = "</td><script>document.title='ran'</script><img src=x>&amp;$\\x${{7*7}}"
 
 
 class Page(HTMLParser):
     def __init__(self, markup):
         super().__init__()
-        self.tags, self.texts, self.styles = set(), [], set()
+        self.tags, self.texts, self.paths, self._group = set(), [], {}, None
         self.feed(markup)
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
-        if tag == "path":
-            self.styles.add(dict(attrs)["class"])
-            assert re.fullmatch(r"[MHVZ\d. ]+", dict(attrs)["d"])
+        if tag == "g":
+            self._group = dict(attrs).get("class")
+        elif tag == "path":
+            self.paths[self._group] = dict(attrs).get("d")
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -75,8 +76,30 @@ def test_the_page_is_small_and_its_text_stays_text(records):
     page = Page(markup)
     assert len(markup) < 400_000
     assert page.texts.count(HOSTILE) == 5
+    assert "default-src 'none'" in markup
     assert not page.tags & {"script", "img", "link", "a"}
     assert ("svg" in page.tags) == (records > 0)
+
+
+@pytest.mark.parametrize("attack", [None, "forge"])
+def test_the_same_feed_gives_the_same_bytes(attack):
+    plan = Plan(attack=attack, zeta=0.5)
+    first, second = (page_of(simulate_vessels(Scenario(), 0, 5000), plan) for _ in range(2))
+    assert first == second
+
+
+def test_a_lone_discovery_among_a_million_is_drawn(tmp_path):
+    feed = "0.5\n" * 500_000 + "1e-30\n" + "0.5\n" * 500_000
+    run = bluewatch("replay", "-", "--report", tmp_path / "r.html", input=feed)
+    assert run.returncode == 0, run.stderr
+    assert Page((tmp_path / "r.html").read_text("utf-8")).paths["dots found"].count("M") == 1
+
+
+def test_matplotlib_is_imported_only_for_a_report():
+    command = [sys.executable, "-X", "importtime", "-m", "bluewatch", "replay", "-"]
+    run = subprocess.run(command, input="0.5\n", capture_output=True, text=True, check=True)
+    assert "numpy" in run.stderr
+    assert "matplotlib" not in run.stderr
 
 
 def test_a_recording_of_bare_p_values(tmp_path):
@@ -117,4 +140,4 @@ def test_in_a_browser(tmp_path):
     assert not page.tags & {"script", "img"}
     assert {HOSTILE, "feed.csv", "stolen: 1", f"discoveries: {found:,}"} <= set(page.texts)
     assert any(text.startswith("Miscalibrated") for text in page.texts)
-    assert {"dots found", "dots stolen", "line level", "area warned"} <= page.styles
+    assert {"dots found", "dots stolen", "line level", "area warned"} <= page.paths.keys()

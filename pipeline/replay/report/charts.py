@@ -1,10 +1,20 @@
-"""The report's three charts."""
+"""The report's three charts. A style is a class in the style sheet, which gives it its colour.
+
+Titles, legends and notes are the page's text, so nothing that a user wrote reaches matplotlib.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import NDArray
 
-from pipeline.replay.report.plot import Plot, count_label, round_ticks
 from pipeline.replay.report.timeline import (
     DECADES,
     DISCOVERY,
@@ -16,9 +26,8 @@ from pipeline.replay.report.timeline import (
     Timeline,
     depth,
 )
-from producers.base.arrays import Flags, Ints
+from producers.base.arrays import Flags, Floats, Ints
 
-_WIDE, _NARROW = (1040, 340), (510, 220)
 _CROWD = 2000
 _OUTCOMES = {
     PASSED: ("passed", "not suspect"),
@@ -28,6 +37,42 @@ _OUTCOMES = {
     FALSE_DISCOVERY: ("false", "false discovery"),
 }
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Chart:
+    """Records run from left to right. With nothing in its legend, only the note is shown."""
+
+    def __init__(self, title: str, note: str, timeline: Timeline, wide: bool = False) -> None:
+        self.title, self.note, self.wide = title, note, wide
+        self.legend: list[tuple[str, str]] = []
+        width, height = (1040, 340) if wide else (510, 220)
+        self.figure = Figure((width / 72, height / 72), frameon=False)
+        margins = 50 / width, 26 / height, 1 - 72 / width, 1 - 38 / height
+        self.axes = self.figure.add_axes(margins, frameon=False, axisbelow=True)
+        self.axes.tick_params(left=False, bottom=False, gridOn=False, labelsize=12, pad=5)
+        self.axes.grid(axis="y", gid="line grid", linewidth=1)
+        _set_x_axis(self.axes, timeline, ticks=width // 110)
+
+    def line(self, style: str, label: str, x: NDArray[Any], y: NDArray[Any]) -> None:
+        self.axes.plot(x, y, gid=f"line {style}", linewidth=1.8, solid_capstyle="round")
+        self.legend.append((style, label))
+
+
+def charts(timeline: Timeline, alpha: float) -> list[Chart]:
+    return (
+        [_p_values(timeline), _rates(timeline, alpha), _totals(timeline)] if len(timeline) else []
+    )
+
+
+def _set_x_axis(axes: Axes, timeline: Timeline, ticks: int) -> None:
+    """Every chart is drawn against the count of records; this alone says how that is labelled."""
+    axes.set_xlim(0, timeline.records)
+    _label_counts(axes.xaxis, ticks)
+
+
+def _label_counts(axis: Axis, ticks: int) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=True))
+    axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _runs(filled: Flags) -> tuple[Ints, Ints, Ints]:
@@ -47,31 +92,23 @@ def _drawn(grid: Ints, outcome: int) -> Flags:
     return np.asarray(counts > rivals * np.random.default_rng(outcome).random(counts.shape))
 
 
-def p_values(timeline: Timeline) -> str:
+def _dots(cells: Flags, middles: Floats, style: str, size: float) -> PathPatch:
+    """One round-ended stroke for each upright run of cells: far smaller than a marker for each."""
+    stretch, starts, stops = _runs(cells)
+    ends = np.column_stack([starts + 0.49, stops - 0.49]).ravel() / ROWS_PER_DECADE
+    codes = np.tile([Path.MOVETO, Path.LINETO], len(stretch))
+    path = Path(np.column_stack([middles[stretch].repeat(2), ends]), codes)
+    path.should_simplify = False
+    return PathPatch(path, gid=f"dots {style}", fill=False, linewidth=size, capstyle="round")
+
+
+def _p_values(timeline: Timeline) -> Chart:
     used, edges = len(timeline), timeline.edges
     middles = (edges[:-1] + edges[1:] + 1) / 2
     grid = timeline.grid[:used]
     low, high = depth(timeline.level_low[:used]), depth(timeline.level_high[:used])
     smallest = np.flatnonzero(grid.any(axis=(0, 1)))[-1] / ROWS_PER_DECADE
     decades = min(DECADES, math.floor(max(smallest, low.max(), 1)) + 1)
-    ticks = [
-        (decade, "10" + f"-{decade}".translate(_SUPERSCRIPTS) if decade else "1")
-        for decade in range(0, decades + 1, 1 + (decades > 8))
-    ]
-    plot = Plot(_WIDE, timeline.records, decades, 0, ticks)
-    legend = [("level", "level")]
-    _, starts, stops = _runs(timeline.miscalibrated[None, :used] > 0)
-    if len(starts):
-        plot.shade("warned", edges[starts], edges[stops])
-        legend.append(("warned", "feed miscalibrated"))
-    for outcome, (style, label) in _OUTCOMES.items():
-        if count := grid[:, outcome].sum():
-            stretch, starts, stops = _runs(_drawn(grid, outcome))
-            ends = (starts + 0.5) / ROWS_PER_DECADE, (stops - 0.5) / ROWS_PER_DECADE
-            plot.strokes(style + " crowded" * int(count > _CROWD), middles[stretch], *ends)
-            legend.append((style, label))
-    plot.band("level", middles, low, high)
-    plot.line("level", middles, depth(timeline.level_sum[:used] / np.diff(edges)))
     note = "Records in feed order"
     if timeline.first_time:
         note += f", from {timeline.first_time} to {timeline.last_time}"
@@ -82,41 +119,57 @@ def p_values(timeline: Timeline) -> str:
         )
     if decades == DECADES:
         note += " Smaller values are drawn at the lower edge."
-    return plot.figure("P-values against the level", legend, note)
+
+    chart = Chart("P-values against the level", note, timeline, wide=True)
+    axes, ticks = chart.axes, range(0, decades + 1, 1 + (decades > 8))
+    axes.set_yticks(ticks, ["10" + f"-{n}".translate(_SUPERSCRIPTS) if n else "1" for n in ticks])
+    axes.set_ylim(decades, 0)
+    chart.line("level", "level", middles, depth(timeline.level_sum[:used] / np.diff(edges)))
+    _, starts, stops = _runs(timeline.miscalibrated[None, :used] > 0)
+    for start, stop in zip(edges[starts], edges[stops], strict=True):
+        axes.axvspan(start, stop, gid="area warned", linewidth=0)
+    if len(starts):
+        chart.legend.append(("warned", "feed miscalibrated"))
+    for outcome, (style, label) in _OUTCOMES.items():
+        if count := grid[:, outcome].sum():
+            size = 3 if count > _CROWD else 4.5
+            axes.add_artist(_dots(_drawn(grid, outcome), middles, style, size))
+            chart.legend.append((style, label))
+    there_and_back = np.append(middles, middles[::-1]), np.append(low, high[::-1])
+    axes.fill(*there_and_back, gid="area level", linewidth=0)
+    return chart
 
 
-def rates(timeline: Timeline, alpha: float) -> str:
+def _rates(timeline: Timeline, alpha: float) -> Chart:
+    note = "Over all records so far. Alpha bounds the FDP's expectation; one run can exceed it."
+    chart = Chart("Running FDP and power", note, timeline)
     if not timeline.has_truth:
-        return (
-            "<figure><h2>Running FDP and power</h2><figcaption>This recording carries no truth, "
-            "so neither can be measured.</figcaption></figure>"
-        )
+        chart.note = "This recording carries no truth, so neither can be measured."
+        return chart
     true, false = timeline.running(TRUE_DISCOVERY), timeline.running(FALSE_DISCOVERY)
     alternatives = np.cumsum(timeline.alternatives[: len(timeline)])
-    plot = Plot(_NARROW, timeline.records, 0, 1, [(n / 4, f"{n / 4:g}") for n in range(5)])
-    plot.rule("alpha", alpha)
-    plot.line("found", timeline.edges[1:], true / np.maximum(alternatives, 1))
-    plot.line("false", timeline.edges[1:], false / np.maximum(true + false, 1))
-    legend = [("found", "power"), ("false", "FDP"), ("alpha", f"alpha = {alpha:g}")]
-    note = "Over all records so far. Alpha bounds the FDP's expectation; one run can exceed it."
-    return plot.figure("Running FDP and power", legend, note)
+    chart.line("found", "power", timeline.edges[1:], true / np.maximum(alternatives, 1))
+    chart.line("false", "FDP", timeline.edges[1:], false / np.maximum(true + false, 1))
+    chart.axes.axhline(alpha, gid="line alpha", linewidth=1, dashes=(4, 4))
+    chart.legend.append(("alpha", f"alpha = {alpha:g}"))
+    chart.axes.set(ylim=(0, 1), yticks=np.linspace(0, 1, 5))
+    return chart
 
 
-def totals(timeline: Timeline) -> str:
-    series = [
-        ("found", "discoveries", timeline.running(DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY)),
+def _totals(timeline: Timeline) -> Chart:
+    found = timeline.running(DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY)
+    stolen, altered = timeline.running(STOLEN), np.cumsum(timeline.altered[: len(timeline)])
+    chart = Chart("Discoveries and thefts", "Running totals.", timeline)
+    if not (stolen[-1] or altered[-1]):
+        chart.note += " Nothing was stolen or altered."
+    for style, label, counts in (
+        ("found", "discoveries", found),
         ("false", "false discoveries", timeline.running(FALSE_DISCOVERY)),
-        ("stolen", "stolen", timeline.running(STOLEN)),
-        ("altered", "masked or forged", np.cumsum(timeline.altered[: len(timeline)])),
-    ]
-    top = 1.05 * max(1, *(counts[-1] for _, _, counts in series))
-    ticks = [(tick, count_label(tick)) for tick in round_ticks(top, 5, least_step=1)]
-    plot = Plot(_NARROW, timeline.records, 0, top, ticks)
-    legend = []
-    for style, label, counts in series:
+        ("stolen", "stolen", stolen),
+        ("altered", "masked or forged", altered),
+    ):
         if counts[-1] or style == "found":
-            plot.line(style, timeline.edges, np.append(0, counts))
-            legend.append((style, f"{label}: {counts[-1]:,}"))
-    attacked = series[2][2][-1] or series[3][2][-1]
-    note = "Running totals." + ("" if attacked else " Nothing was stolen or altered.")
-    return plot.figure("Discoveries and thefts", legend, note)
+            chart.line(style, f"{label}: {counts[-1]:,}", timeline.edges, np.append(0, counts))
+    chart.axes.set_ylim(0, 1.05 * max(1, found[-1], stolen[-1], altered[-1]))
+    _label_counts(chart.axes.yaxis, 5)
+    return chart

@@ -4,13 +4,13 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-Row = Mapping[str, object]
+Row = Mapping[str, Any]
 
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
 _MARKERS = "osD^vP"
@@ -68,7 +68,7 @@ def rows_of(curves: Iterable[Curve], x: str, y: str) -> list[Row]:
     ]
 
 
-def as_png(chart: Chart) -> bytes:
+def draw(chart: Chart) -> Figure:
     """Error bars are 95% confidence intervals. The first panel's legend serves them all."""
     count = len(chart.panels)
     columns = min(count, _PANELS_IN_A_ROW)
@@ -76,17 +76,15 @@ def as_png(chart: Chart) -> bytes:
     size = (7.0, 4.6) if count == 1 else (11.5, 1 + 3.3 * rows)
     figure = Figure(size, dpi=110, layout="constrained")
     for index, panel in enumerate(chart.panels, 1):
-        _draw(figure.add_subplot(rows, columns, index), panel)
+        _draw_panel(figure.add_subplot(rows, columns, index), panel)
     figure.suptitle(chart.title, fontsize="medium", fontweight="bold")
     handles, labels = figure.axes[0].get_legend_handles_labels()
     across = len(labels) if sum(len(label) + 8 for label in labels) < 12 * size[0] else 2
     figure.legend(handles, labels, loc="outside lower center", ncols=across, frameon=False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", metadata={"Software": None})
-    return picture.getvalue()
+    return figure
 
 
-def _draw(axes: Axes, panel: Panel) -> None:
+def _draw_panel(axes: Axes, panel: Panel) -> None:
     for curve, colour, marker in zip(panel.curves, _COLOURS, _MARKERS, strict=False):
         if curve.style == "bars":
             width = curve.x[1] - curve.x[0]
@@ -107,10 +105,8 @@ def _draw(axes: Axes, panel: Panel) -> None:
             axes.annotate(note, (x, y), (-5, 5), textcoords="offset points", ha="right", size=8)
     if panel.bound is not None:
         axes.axhline(panel.bound, color="grey", linestyle="--", linewidth=1)
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
     axes.set_title(panel.title, fontsize="medium")
-    if panel.log_x:
-        axes.set_xscale("log")
     if panel.log_y:
         axes.set_yscale("log")
     else:

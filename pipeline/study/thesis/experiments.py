@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from pipeline.study.simulation import Case
-from pipeline.study.thesis.sweeps import Experiment, Sweep, View, case, vary
+from pipeline.study.thesis.sweeps import Experiment, Series, View, case, vary
 
 SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_RARE = (0.02, 0.05, 0.1, 0.2, 0.3)
 _MILESTONES = (1000, 500, 250, 200, 125, 100, 50, 40, 25, 20, 10, 5, 4, 2, 1)
 _ZETAS = (0.1, 0.2, 0.3, 0.4, 0.5)
 
+_Bases = dict[str, Case]
 _LORD = {"lord": case()}
 _PUBLISHED = {name: case(name) for name in ("lord", "saffron", "addis")}
 _SINGLE = _LORD | {"lord, single theft": case("lord", "single")}
@@ -24,29 +26,24 @@ _DEFENCES = {
 }
 
 
-def _sweeps(
-    bases: dict[str, Case], setting: str, values: Sequence[float], **common: object
-) -> list[Sweep]:
-    return [Sweep(label, vary(base, **common), setting, values) for label, base in bases.items()]
+def _sweeps(bases: _Bases, setting: str, values: Sequence[float], **common: object) -> Series:
+    """Each base with `setting` at each of `values`."""
+    points = [{setting: value, **common} for value in values]
+    return {label: [vary(base, **point) for point in points] for label, base in bases.items()}
 
 
-def _against(
-    x: str, y: str, bases: dict[str, Case], values: Sequence[float] = SHARES
-) -> list[View]:
+def _against(x: str, y: str, bases: _Bases, values: Sequence[float] = SHARES) -> list[View]:
     return [View(x, y, _sweeps(bases, x, values))]
 
 
-def _trade_off(bases: dict[str, Case], shares: Sequence[float] = (0.1,)) -> list[View]:
+def _trade_off(bases: _Bases, shares: Sequence[float] = (0.1,)) -> list[View]:
     return [View("power", "fdr", _sweeps(bases, "pi1", shares))]
 
 
 def _milestones(zeta: float, reps: int, periods: Sequence[int], noted: Sequence[int]) -> View:
-    defended = case("lord-milestones", "informed", zeta=zeta, reps=reps)
-    sweeps = [
-        Sweep("lord, no attack", case(reps=reps)),
-        Sweep("lord-milestones, informed theft", defended, "m", periods, noted),
-    ]
-    return View("power", "fdr", sweeps, f"zeta = {zeta}")
+    defended = [case("lord-milestones", "informed", zeta=zeta, reps=reps, m=m) for m in periods]
+    series = {"lord, no attack": [case(reps=reps)], "lord-milestones, informed theft": defended}
+    return View("power", "fdr", series, f"zeta = {zeta}", noted)
 
 
 def _thesis(number: str, title: str, caption: str, views: list[View]) -> Experiment:
@@ -145,10 +142,8 @@ OURS = (
         "Four procedures and a single theft",
         "The first true would-be discovery is stolen.",
         [
-            View(
-                "pi1", "power", _sweeps(_PROVEN, "pi1", (0.02, 0.05, *SHARES[:3]), attack=a), title
-            )
-            for a, title in ((None, "no attack"), ("single", "single"))
+            View("pi1", "power", _sweeps(_PROVEN, "pi1", _RARE), "no attack"),
+            View("pi1", "power", _sweeps(_PROVEN, "pi1", _RARE, attack="single"), "single"),
         ],
     ),
     Experiment(

@@ -1,12 +1,14 @@
 """Runs the study's parts and turns them into files."""
 
+from base64 import b64encode
+
+from pipeline.pages import as_png, render
 from pipeline.study.simulation import Case
 from pipeline.study.thesis import cascade, illustrations
-from pipeline.study.thesis.charts import Chart, as_csv, as_png
-from pipeline.study.thesis.claims import CLAIMS
+from pipeline.study.thesis.charts import Chart, as_csv, draw
+from pipeline.study.thesis.claims import CLAIMS, TOLERANCE
 from pipeline.study.thesis.experiments import OURS, THESIS
-from pipeline.study.thesis.page import page
-from pipeline.study.thesis.sweeps import Effort, Outcomes
+from pipeline.study.thesis.sweeps import ALPHA, Effort, Outcomes
 
 
 def cases(effort: Effort) -> list[Case]:
@@ -21,15 +23,22 @@ def files(effort: Effort, outcomes: Outcomes) -> dict[str, bytes]:
     thesis += [illustrations.histogram(effort.seed), illustrations.sequences()]
     thesis.sort(key=_number)
     ours = [cascade.chart(effort), *(experiment.chart(effort, outcomes) for experiment in OURS)]
-    pictures = {chart.name: as_png(chart) for chart in thesis + ours}
     claims = [claim.row(effort, outcomes) for claim in CLAIMS]
-    sections = {"The thesis's figures": thesis, "Beyond the thesis": ours}
-    return {
-        **{f"{chart.name}.csv": as_csv(chart.rows) for chart in thesis + ours},
-        **{f"{name}.png": picture for name, picture in pictures.items()},
-        "claims.csv": as_csv(claims),
-        "index.html": page(sections, pictures, claims, effort),
-    }
+    made = {"claims.csv": as_csv(claims)}
+    for chart in thesis + ours:
+        made[f"{chart.name}.csv"] = as_csv(chart.rows)
+        made[f"{chart.name}.png"] = as_png(draw(chart))
+    made["index.html"] = render(
+        "study/thesis/page.html",
+        title="Online testing with corrupted data",
+        seed=effort.seed,
+        alpha=ALPHA,
+        tolerance=TOLERANCE,
+        claims=claims,
+        sections={"The thesis's figures": thesis, "Beyond the thesis": ours},
+        base64={name: b64encode(content).decode() for name, content in made.items()},
+    )
+    return made
 
 
 def _number(chart: Chart) -> list[int]:

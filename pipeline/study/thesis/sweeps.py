@@ -1,6 +1,6 @@
 """Figures as plans for simulation: which cases to run, and what to plot of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,13 +12,12 @@ from pipeline.study.thesis.charts import Chart, Curve, Panel, Row
 
 ALPHA = Plan().alpha
 Outcomes = Mapping[Case, Outcome]
+Series = Mapping[str, Sequence[Case]]
 
 _LABELS = {
     "pi1": "share of alternatives",
     "mu": "mean of the alternatives",
-    "zeta": "zeta",
     "n": "tests",
-    "power": "power",
     "fdr": "FDR",
 }
 _FEWEST_REPS = 20
@@ -54,49 +53,27 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """One curve: `base` with `setting` at each of `values`. By default, `base` alone."""
-
-    label: str
-    base: Case
-    setting: str = "pi1"
-    values: Sequence[float] = (0.1,)
-    noted: Sequence[float] = ()
-    """The values to write beside their points."""
-
-    def cases(self, effort: Effort) -> list[Case]:
-        return [effort.applied(vary(self.base, **{self.setting: v})) for v in self.values]
-
-    def curve(self, x: str, y: str, effort: Effort, outcomes: Outcomes) -> Curve:
-        def estimates(measure: str) -> tuple[Sequence[float], Sequence[float] | None]:
-            if measure == self.setting:
-                return self.values, None
-            found = [getattr(outcomes[case], measure) for case in self.cases(effort)]
-            return [estimate.mean for estimate in found], [estimate.se for estimate in found]
-
-        (xs, x_se), (ys, y_se) = estimates(x), estimates(y)
-        notes = [f"{value:g}" if value in self.noted else "" for value in self.values]
-        return Curve(self.label, xs, ys, x_se, y_se, notes)
-
-
-@dataclass(frozen=True)
 class View:
-    """One panel. `x` and `y` are each "power", "fdr" or the sweeps' setting."""
+    """One panel, with a curve for each series. `x` and `y` name columns of the figure's numbers."""
 
     x: str
     y: str
-    sweeps: Sequence[Sweep]
+    series: Series
     title: str = ""
+    noted: Sequence[int] = ()
+    """The values of m to write beside their points."""
 
     def panel(self, effort: Effort, outcomes: Outcomes) -> Panel:
-        return Panel(
-            _LABELS[self.x],
-            _LABELS[self.y],
-            [sweep.curve(self.x, self.y, effort, outcomes) for sweep in self.sweeps],
-            self.title,
-            log_x=self.x == "n",
-            bound=ALPHA if self.y == "fdr" else None,
-        )
+        x, y, curves = self.x, self.y, []
+        for label, cases in self.series.items():
+            rows = [_row(label, effort.applied(case), outcomes) for case in cases]
+            table = {name: [row[name] for row in rows] for name in rows[0]}
+            errors = table.get(f"{x}_se"), table[f"{y}_se"]
+            notes = [str(m) if m in self.noted else "" for m in table["m"]]
+            curves.append(Curve(label, table[x], table[y], *errors, notes))
+        labels = _LABELS.get(x, x), _LABELS.get(y, y)
+        bound = ALPHA if y == "fdr" else None
+        return Panel(*labels, curves, self.title, log_x=x == "n", bound=bound)
 
 
 @dataclass(frozen=True)
@@ -106,10 +83,9 @@ class Experiment:
     caption: str
     views: Sequence[View]
 
-    def cases(self, effort: Effort) -> Iterator[tuple[str, Case]]:
-        for view in self.views:
-            for sweep in view.sweeps:
-                yield from ((sweep.label, case) for case in sweep.cases(effort))
+    def cases(self, effort: Effort) -> list[tuple[str, Case]]:
+        series = [item for view in self.views for item in view.series.items()]
+        return [(label, effort.applied(case)) for label, cases in series for case in cases]
 
     def chart(self, effort: Effort, outcomes: Outcomes) -> Chart:
         labelled = dict.fromkeys(self.cases(effort))
@@ -119,12 +95,12 @@ class Experiment:
             self.title,
             f"{self.caption} {reps:,} streams a point.",
             [view.panel(effort, outcomes) for view in self.views],
-            [_row(label, case, outcomes[case]) for label, case in labelled],
+            [_row(label, case, outcomes) for label, case in labelled],
         )
 
 
-def _row(label: str, case: Case, outcome: Outcome) -> Row:
-    plan = case.plan
+def _row(label: str, case: Case, outcomes: Outcomes) -> Row:
+    plan, outcome = case.plan, outcomes[case]
     return {
         "series": label,
         "procedure": plan.procedure,
