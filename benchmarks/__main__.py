@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from benchmarks.table import Row
-from bluewatch.cli.console import say
 from bluewatch.cli.logs import quiet_libraries
+from bluewatch.cli.terminal import say
 
 SUITES = ("worker", "latency", "procedures", "replay", "ais")
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"

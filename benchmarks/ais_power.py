@@ -34,7 +34,7 @@ def outcome(batches: Iterable[Batch]) -> tuple[float, float, float, float]:
     engine, vessels = LocalEngine(Plan(alpha=ALPHA)), VesselTally()
     found = false = suspects = 0
     for batch in batches:
-        decided, suspect = engine.decide(batch), batch.truth == ALTERNATIVE
+        decided, suspect = engine.decide(batch).records, batch.truth == ALTERNATIVE
         vessels.add(decided)
         found += np.count_nonzero(decided.rejected & suspect)
         false += np.count_nonzero(decided.rejected & ~suspect)

@@ -6,13 +6,13 @@ import time
 import msgspec
 import numpy as np
 from aiokafka import AIOKafkaProducer, TopicPartition
+from msgspec.json import encode
 
 from benchmarks.rig import Contestant, Running, bench_broker, peer, running, worker
 from benchmarks.table import Row
 from pipeline.kafka.clients import started
 from pipeline.kafka.connection import Connection
 from pipeline.kafka.fastpath import BatchConsumer, pack
-from pipeline.topics import wire
 from pipeline.topics.deployment import Topic
 from producers.observation.schema import Observation
 from producers.simulator import gaussian_mixture
@@ -32,7 +32,7 @@ async def _send(run: Running, rate: int, count: int) -> None:
         while sent < count:
             due = min(count, int((time.monotonic() - begun) * rate) + 1)
             now, turn = time.time(), turn + 1
-            values = wire.encode(Observation(p, "V", now, "0", False) for p in p_values[sent:due])
+            values = [encode(Observation(p, "V", now, "0", False)) for p in p_values[sent:due]]
             for batch in pack(producer, [b"V"] * len(values), values, int(now * 1000)):
                 await producer.send_batch(batch, topic, partition=turn % run.partitions)
             sent = due

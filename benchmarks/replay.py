@@ -22,6 +22,7 @@ WRITE = "csv.write_csv(table, sys.argv[2])"
 # Columns of the same types as a decision's, which cost the peer nothing to compute.
 WIDEN = """
 like = dict(partition="truth", index="id", level="p_value", rejected="truth", miscalibrated="truth")
+like["run"] = "truth"
 for name, source in like.items():
     table = table.append_column(name, table[source])
 table = table.append_column("tested_p", pyarrow.nulls(len(table), pyarrow.float64()))

@@ -1,1 +1,22 @@
-"""What people touch: the Python API and the command line."""
+"""Online false-discovery-rate control for streams of p-values.
+
+`replay` tests a recording, and `pipeline.fdr` has the procedures themselves.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from producers.base.errors import BluewatchError
+
+if TYPE_CHECKING:
+    from bluewatch.api import Result, replay
+
+__all__ = ["BluewatchError", "Result", "replay"]
+
+
+def __getattr__(name: str) -> Any:
+    """The command starts faster for not loading the API."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bluewatch import api
+
+    return getattr(api, name)

@@ -109,8 +109,8 @@ def simulate_vessels(scenario: Scenario, seed: int, records: int | None) -> Iter
         second = position // RECORDS_PER_SECOND
         clock = np.datetime_as_string(START + np.arange(second[0], second[-1] + 1), timezone="UTC")
         batch = Batch(
-            p_value,
-            truth,
+            p_value=p_value,
+            truth=truth,
             vessel_id=names.take(from_numpy(np.minimum(vessel, scenario.vessels - 1))),
             time=texts(clock.tolist()).take(from_numpy(second - second[0])),
             id=from_numpy(position + 1).cast(pa.string()),

@@ -18,8 +18,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.kafka.broker.jars import NoBrokerError
 from pipeline.kafka.broker.native import NativeBroker, die_with_parent
-from pipeline.replay.decision_table import to_record_batch
 from pipeline.replay.engine import LocalEngine
+from pipeline.stages.outputs import DECISIONS
+from producers.tables.output import to_arrow
 from tests.support import COMMAND, bluewatch, eventually, unavailable
 
 
@@ -184,13 +185,15 @@ def read_json(deployment, topic, count=0, **kwargs):
 def expected_topics(plan, batches):
     """What an undisturbed in-process run says that the topics must hold, in `read`'s order."""
     engine, decisions, struck = LocalEngine(plan), [], []
-    for batch in batches:
-        decided = engine.decide(batch)
-        for row in to_record_batch(decided).to_pylist():
+    for outcome in map(engine.decide, batches):
+        for row in to_arrow(outcome.decisions, DECISIONS.added).to_pylist():
             row["miscalibrated"] = row["miscalibrated"] or None
             decisions.append({name: value for name, value in row.items() if value is not None})
-        for row in decided.move.nonzero()[0].tolist():
-            struck.append({"partition": decided.partition[row], "id": batch.id[row].as_py()})
+        hit = outcome.records.where(outcome.records.struck)
+        struck += [
+            {"partition": partition, "id": id_}
+            for partition, id_ in zip(hit.partition.tolist(), hit.id.to_pylist(), strict=True)
+        ]
     decisions.sort(key=lambda decision: decision["partition"])
     return {
         "decisions": decisions,

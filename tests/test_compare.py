@@ -85,7 +85,7 @@ def test_without_truth_there_are_no_rates_and_bad_rows_are_reported(recording):
     assert "2 tests, 1 invalid" in result.stdout
     assert "power" not in result.stdout
     assert "FDR <= 0.05" in result.stdout
-    assert "Line 3" in result.stderr
+    assert "line 3: not tested" in result.stderr
 
 
 def test_partitions_split_the_budget(recording):

@@ -1,7 +1,6 @@
 """Routing, pacing and publishing."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +8,12 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.stages.routing import route, rows_by_partition
+from pipeline.stages.routing import by_partition, route
 from pipeline.topics.feed import publish_feed
 from producers import pacing
 from producers.base.errors import BluewatchError
-from producers.observation.columns import no_text, texts
+from producers.observation.batch import Batch
+from producers.observation.columns import texts
 from tests.kafka_support import read, read_json, run
 from tests.streaming.helpers import feed
 
@@ -22,7 +22,7 @@ from tests.streaming.helpers import feed
 
 @given(st.lists(st.none() | st.text(), max_size=20), st.integers(1, 64), st.integers(0, 3))
 def test_routing_is_kafkas_own_and_rows_without_a_vessel_take_turns(vessels, partitions, skip):
-    batch = replace(BATCH.slice(0, len(vessels)), vessel_id=texts(vessels)).slice(skip, 99)
+    batch = Batch(vessel_id=texts(vessels)).slice(skip, 99)
     everyone = list(range(partitions))
     expected = [
         DefaultPartitioner()(vessel.encode(), everyone, everyone) if vessel else row % partitions
@@ -30,7 +30,10 @@ def test_routing_is_kafkas_own_and_rows_without_a_vessel_take_turns(vessels, par
     ]
     routes = route(batch, partitions, skip)
     assert routes.tolist() == expected[skip:]
-    groups = {partition: rows.tolist() for partition, rows in rows_by_partition(routes)}
+    groups = {
+        n: part.row.tolist()
+        for n, part in by_partition(batch.add(row=np.arange(len(batch))), routes)
+    }
     assert groups == {p: np.flatnonzero(routes == p).tolist() for p in set(routes.tolist())}
 
 
@@ -65,14 +68,14 @@ def test_at_a_rate(clock, rate):
 def test_at_the_recordings_pace_in_file_order(clock):
     stamps = [None, "2020-06-30T01:00:00Z", "2020-06-30T01:01:00Z", "2020-06-30T00:00:00Z"]
     stamps += [None, "2020-06-30T01:03:00Z"]
-    batch = replace(BATCH.slice(0, 6), time=texts(stamps))
+    batch = Batch(time=texts(stamps))
     times = released(pacing.at_speed([batch.slice(0, 3), batch.slice(3, 6)], 60), clock)
     assert times == pytest.approx([0, 0, 1, 1, 1, 3], abs=1e-6)
 
 
 def test_speed_needs_times():
     with pytest.raises(BluewatchError, match="--speed needs times"):
-        list(pacing.at_speed([replace(BATCH, time=no_text(1000))], 1))
+        list(pacing.at_speed([Batch(p_value=BATCH.p_value)], 1))
 
 
 def test_produce_publishes_a_recording_keyed_by_vessel(deployment):

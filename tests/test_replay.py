@@ -72,7 +72,7 @@ def test_a_replay_leaves_a_live_deployment_alone(deployment, tmp_path):
     with working(deployment, Plan()) as worker:
         topics = topic_names(deployment)
         both_ways(deployment, tmp_path, tmp_path / "p.csv", "--procedure", "lord")
-        assert worker.runners[0].vitals.recoveries == 1
+        assert worker.supervisors[0].counters.recoveries == 1
     assert topic_names(deployment) == topics
     assert read(deployment, "observations") == read(deployment, "decisions") == []
 
@@ -103,7 +103,7 @@ def test_decisions_do_not_depend_on_the_batches(cuts, attack, partitions):
 
 def test_a_replay_is_the_python_interface():
     [batch] = feed(0, 2000)
-    decided = LocalEngine(Plan(procedure="lord")).decide(batch)
+    decided = LocalEngine(Plan(procedure="lord")).decide(batch).decisions
     levels, rejected = fdr.create("lord").test_many(batch.p_value)
     np.testing.assert_array_equal(decided.level, levels)
     np.testing.assert_array_equal(decided.rejected, rejected)

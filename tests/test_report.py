@@ -41,7 +41,7 @@ class Page(HTMLParser):
 
 def page_of(batches, plan):
     engine, report, vessels, file = LocalEngine(plan), Report(), VesselTally(), io.BytesIO()
-    for decided in map(engine.decide, batches):
+    for (decided,) in map(engine.decide, batches):
         report.add(decided)
         vessels.add(decided)
     report.write(file, HOSTILE, [(HOSTILE, HOSTILE)], [HOSTILE], plan.alpha, vessels)
@@ -52,11 +52,15 @@ def page_of(batches, plan):
 def test_the_timeline_counts_every_record_where_it_belongs(records, cuts):
     (batch,) = simulate_vessels(Scenario(), 0, records)
     plan = Plan(attack="blind", zeta=0.3)
-    whole, engine, line = LocalEngine(plan).decide(batch), LocalEngine(plan), timeline.Timeline()
+    whole, engine, line = (
+        LocalEngine(plan).decide(batch).records,
+        LocalEngine(plan),
+        timeline.Timeline(),
+    )
     bounds = [0, *sorted(cuts), 5000]
     for start, stop in pairwise(bounds):
         if len(piece := batch.slice(start, stop)):
-            line.add(engine.decide(piece))
+            line.add(engine.decide(piece).records)
     ends, used = line.edges[1:] - 1, len(line)
     assert line.grid.sum() == records
     for counts, rows in (

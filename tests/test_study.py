@@ -74,7 +74,7 @@ def test_the_command_writes_every_figure_and_one_page(tmp_path):
 
 
 def test_a_missing_extra_is_explained(monkeypatch):
-    monkeypatch.setattr("bluewatch.cli.extras.find_spec", lambda package: None)
+    monkeypatch.setattr("bluewatch.cli.commands.compare.find_spec", lambda package: None)
     result = CliRunner().invoke(main, ["compare", "feed.csv"])
     assert result.exit_code == 1
     assert "pip install statsmodels" in result.stderr

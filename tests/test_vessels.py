@@ -5,22 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.replay import vessels
-from pipeline.replay.decided import Decided
 from pipeline.replay.vessels import FlaggedVessel, VesselTally
 from producers.observation.batch import Batch
-from producers.observation.columns import no_text, texts
+from producers.observation.columns import texts
 
 
 def tally_of(*pieces):
     """Each piece is rows of (vessel, truth, p-value). A p-value up to 0.1 is a discovery."""
     tally = VesselTally()
     for rows in pieces:
-        p_value, size = np.array([row[2] for row in rows]), len(rows)
-        truth = np.array([row[1] for row in rows], np.int8)
-        batch = Batch(p_value, truth, texts([row[0] for row in rows]), no_text(size), no_text(size))
-        decided = Decided.pending(batch, np.zeros(size, np.int64))
-        decided.rejected[:] = p_value <= 0.1
-        tally.add(decided)
+        p_value = np.array([row[2] for row in rows])
+        truth, vessel_id = np.array([row[1] for row in rows], np.int8), texts([r[0] for r in rows])
+        tally.add(Batch(p_value=p_value, truth=truth, vessel_id=vessel_id, rejected=p_value <= 0.1))
     return tally
 
 

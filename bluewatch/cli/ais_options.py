@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bluewatch.cli import options as shared
-from bluewatch.cli.console import say
+from bluewatch.cli.terminal import say
 
 if TYPE_CHECKING:
     from producers.ais.calibration import Calibration

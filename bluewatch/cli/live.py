@@ -12,11 +12,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from bluewatch.cli.console import progress
-from pipeline.replay.decided import Decided
+from bluewatch.cli.terminal import progress
+from pipeline.replay.engine import Outcome
 from pipeline.replay.summary import Summary
-from pipeline.stages.red import STOLEN
-from pipeline.stages.scored import Reading
+from pipeline.stages.tally import Reading
 
 FRAME_SECONDS = 0.1
 EVENTS_SHOWN = 8
@@ -25,20 +24,20 @@ EVENTS_SHOWN = 8
 @contextmanager
 def live_view(
     summary: Summary, where: str, total: int | None
-) -> Iterator[Callable[[Decided], None]]:
+) -> Iterator[Callable[[Outcome], None]]:
     """Yield the function that shows a decided batch. Without a terminal it logs progress."""
     console = Console(stderr=True, markup=False, highlight=False)
     if not console.is_terminal:
         with progress("records", total) as advance:
-            yield lambda decided: advance(len(decided.batch))
+            yield lambda outcome: advance(len(outcome.records))
         return
     events: deque[Text] = deque(maxlen=EVENTS_SHOWN)
     due = 0.0
     with Live(console=console, auto_refresh=False, transient=True) as live:
 
-        def show(decided: Decided) -> None:
+        def show(outcome: Outcome) -> None:
             nonlocal due
-            events.extend(_events(decided))
+            events.extend(_events(outcome))
             if time.monotonic() >= due:
                 due = time.monotonic() + FRAME_SECONDS
                 live.update(_frame(summary, where, events), refresh=True)
@@ -46,14 +45,15 @@ def live_view(
         yield show
 
 
-def _events(decided: Decided) -> Iterator[Text]:
-    stolen, batch = decided.move == STOLEN, decided.batch
-    for row in np.flatnonzero(decided.rejected | stolen)[-EVENTS_SHOWN:].tolist():
+def _events(outcome: Outcome) -> Iterator[Text]:
+    batch = outcome.records
+    stolen = batch.index == 0
+    for row in np.flatnonzero(batch.rejected | stolen)[-EVENTS_SHOWN:].tolist():
         if stolen[row]:
             verdict = ("stolen by Red", "red")
         else:
             verdict = ("suspect", "green") if batch.truth[row] else ("false alarm", "yellow")
-        numbers = f"p {decided.p_value[row]:.1e}  level {decided.level[row]:.1e}"
+        numbers = f"p {batch.p_value[row]:.1e}  level {batch.level[row]:.1e}"
         yield Text.assemble(f" {batch.vessel_id[row]}  {numbers}  ", verdict)
 
 

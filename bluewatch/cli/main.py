@@ -2,16 +2,14 @@
 
 import atexit
 import gc
-import importlib
-import pkgutil
 import signal
 from typing import Any
 
 import click
 
 from bluewatch.cli import commands
-from bluewatch.cli.console import say
 from bluewatch.cli.logs import quiet_libraries
+from bluewatch.cli.terminal import say
 from producers.base.errors import BluewatchError
 
 INTERRUPTED = 130
@@ -21,14 +19,10 @@ class Commands(click.Group):
     """The modules of `bluewatch.cli.commands`, each loaded when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+        return commands.NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
-        command: click.Command = module.command
-        return command
+        return commands.load(cmd_name) if cmd_name in commands.NAMES else None
 
     def invoke(self, ctx: click.Context) -> Any:
         # These end a command as Ctrl-C does, so that it cleans up. `nohup` is respected.

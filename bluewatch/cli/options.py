@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from bluewatch.cli import commands
 from pipeline.stages.plan import ATTACKS, MAX_PARTITIONS, MAX_SHADOWS, Plan, parse_params
 
 Command = Callable[..., Any]
@@ -62,10 +63,8 @@ def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise click.BadParameter(f"{path}: {error}") from error
-    root = ctx.find_root().command
-    if isinstance(root, click.Group):  # one file serves all commands, so learn all their settings
-        for command in root.list_commands(ctx):
-            root.get_command(ctx, command)
+    for command in commands.NAMES:  # one file serves them all, so learn all their settings
+        commands.load(command)
     defaults: dict[str, object] = {}
     for key, value in table.items():
         name = key.replace("-", "_")

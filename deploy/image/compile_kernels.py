@@ -4,10 +4,12 @@ import numpy as np
 
 from pipeline.fdr.registry import NAMES, NEED_HORIZON
 from pipeline.replay.engine import LocalEngine
+from pipeline.stages.outputs import DECISIONS
 from pipeline.stages.plan import Plan
 from producers.ais.fixes import FIX
 from producers.ais.jumps import jump_scores
 from producers.ais.windows import Windows
+from producers.observation.encoding import json_lines
 from producers.simulator import Scenario, simulate_vessels
 
 RECORDS = 100
@@ -18,7 +20,7 @@ def compile_procedures() -> None:
     for name in NAMES:
         params: dict[str, float | str] = {"horizon": RECORDS} if name in NEED_HORIZON else {}
         plan = Plan(procedure=name, params=params, partitions=2, p_floor=0.01, attack="blind")
-        LocalEngine(plan).decide(batch)
+        json_lines(LocalEngine(plan).decide(batch).decisions, DECISIONS.added)
 
 
 def compile_score() -> None:

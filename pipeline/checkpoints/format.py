@@ -1,26 +1,20 @@
-"""Checkpoint format 1: a stage's state for one partition, and how far it has read.
+"""A checkpoint: how far an agent has read one partition, and its stages' state there."""
 
-A record is `{"format": 1, "crc32": N, "body": {...}}`, where N is the CRC-32 of the body's bytes.
-"""
-
+import base64
 import zlib
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
+from pipeline import fdr
+from pipeline.checkpoints import journal
 from pipeline.kafka.fastpath import Record
-from pipeline.stages.blue import BlueState
-from pipeline.stages.injector import InjectorState
+from pipeline.stages.chain import FIRST_RUN
 from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Topic
 from pipeline.topics.transactions import Outbox
-
-FORMAT = 1
-
-
-class UnreadableError(ValueError):
-    """The message completes the sentence "The checkpoint ..."."""
+from producers.base.envelope import Format
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -87,41 +81,36 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     partition: int
     places: dict[Topic, Place]
     settings: Settings | None = None
-    tester: BlueState | None = None
-    red: InjectorState | None = None
+    run: int = FIRST_RUN
+    figures: dict[str, int | float] = {}
+    """The tester's, to be looked at without its state."""
+    state: journal.Stored = journal.Stored()
 
 
-class _Version(msgspec.Struct):
-    format: int
+def _from_format_1(body: dict[str, Any]) -> dict[str, Any]:
+    """It held each agent's state as one object, and the floor had none of its own."""
+    states: dict[str, Any] = {}
+    if tester := body.pop("tester", None):
+        blue = fdr.restore(base64.b64decode(tester["main"]["snapshot"]))
+        body["figures"] = {n: getattr(blue, n) for n in ("tests", "discoveries", "level", "wealth")}
+        states = {
+            "floor": blue.tests,
+            "blue": tester["main"],
+            "health": base64.b64decode(tester["health"])[8:],
+            **{f"shadow {name}": state for name, state in tester["shadows"].items()},
+        }
+    if red := body.pop("red", None):
+        unattacked = red.pop("unattacked")
+        seen = unattacked["tally"].get("tests", 0)
+        states = {"floor": seen, "unattacked": unattacked, "injector": red}
+    if states:
+        body["state"] = {"inline": bytes(journal.encode({"states": states}))}
+    return body
 
 
-class _Envelope(_Version):
-    crc32: int
-    body: msgspec.Raw
-
-
-def encode(checkpoint: Checkpoint) -> bytes:
-    body = msgspec.json.encode(checkpoint)
-    return msgspec.json.encode(_Envelope(FORMAT, zlib.crc32(body), msgspec.Raw(body)))
+FORMAT = Format("checkpoint", Checkpoint, [_from_format_1], codec=msgspec.json)
 
 
 def outbox(checkpoint: Checkpoint) -> Outbox:
     """Keyed by partition, so that compaction keeps the newest."""
-    return Outbox([b"%d" % checkpoint.partition], [encode(checkpoint)])
-
-
-def decode(value: bytes) -> Checkpoint:
-    try:
-        version = msgspec.json.decode(value, type=_Version).format
-        if version == FORMAT:
-            envelope = msgspec.json.decode(value, type=_Envelope)
-            if zlib.crc32(envelope.body) != envelope.crc32:
-                raise ValueError("its checksum does not match")
-            return msgspec.json.decode(envelope.body, type=Checkpoint)
-    except (ValueError, RecursionError) as error:
-        raise UnreadableError(f"is damaged ({error})") from error
-    if version > FORMAT:
-        raise UnreadableError(
-            f"has format {version}, newer than this release reads ({FORMAT}): upgrade bluewatch"
-        )
-    raise UnreadableError(f"is damaged (there is no format {version})")
+    return Outbox([b"%d" % checkpoint.partition], [FORMAT.seal(checkpoint)])

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import msgspec
 
-from pipeline import fdr
-from pipeline.checkpoints import format as format_
-from pipeline.checkpoints.format import Checkpoint, Place, Settings, UnreadableError, witness
-from pipeline.fdr.health import FeedHealth
+from pipeline.checkpoints import journal
+from pipeline.checkpoints.format import FORMAT, Checkpoint, Place, Settings, witness
 from pipeline.kafka.admin import Admin, open_admin
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.log import Log, open_log
+from pipeline.stages.chain import FIRST_RUN, Chain
+from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.refusal import RefusedError
 from pipeline.topics.roles import Role
-from pipeline.topics.wire import Decision
+from producers.base.envelope import UnreadableError
 
 RESET = "run `bluewatch state reset` (the guarantee then starts anew)"
 CHOOSE = "--from start (all that the topic holds is tested) or --from end (none of it is)"
@@ -24,11 +24,18 @@ CHOOSE = "--from start (all that the topic holds is tested) or --from end (none 
 
 @dataclass(frozen=True)
 class Standing:
-    """One partition of one stage. With no checkpoint and no problem, it has never run."""
+    """One partition of one agent. With no checkpoint and no problem, it has never run."""
 
     checkpoint: Checkpoint | None = None
     problem: str | None = None
     written_ms: int | None = None
+    run: int = FIRST_RUN
+    """The newest that its checkpoint or its decisions show."""
+
+
+class _Decision(msgspec.Struct):
+    index: int = 0
+    run: int = FIRST_RUN
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,19 @@ class Inspector:
         _refuse(f"{loss.message} {_remedy(role.source, loss)}" for loss in losses.values())
         return found
 
+    async def restore(self, role: Role, plan: Plan, checkpoint: Checkpoint) -> Chain:
+        """The stages as they stood. Only while fenced, or the pieces could change meanwhile."""
+        topic, partition = self.deployment.topic(role.checkpoints), checkpoint.partition
+        keys = set(journal.keys(partition, checkpoint.state))
+        pieces = await self.log.by_key(topic, partition, keys) if keys else {}
+        chain = Chain(plan, partition, role.name, checkpoint.run)
+        try:
+            chain.restore(journal.frames(partition, checkpoint.state, pieces))
+        except ValueError as error:
+            fault = f"cannot be restored ({error})"
+            raise RefusedError(_unusable(topic, partition, fault)) from error
+        return chain
+
     async def standings(
         self, role: Role, partitions: Collection[int], *, fenced: bool
     ) -> dict[int, Standing]:
@@ -88,13 +108,11 @@ class Inspector:
 
         standings = {}
         for p in partitions:
+            decision = _decision(decisions.get(p))
             try:
-                standings[p] = _judge(p, records.get(p), traces.get(p), decisions.get(p))
+                standings[p] = _judge(p, records.get(p), traces.get(p), decision)
             except UnreadableError as error:
-                standings[p] = Standing(
-                    problem=f"The checkpoint of partition {p} in {topic} {error}. Starting afresh "
-                    f"would spend the budget twice. Restore it or, to give it up, {RESET}."
-                )
+                standings[p] = Standing(problem=_unusable(topic, p, error), run=decision.run)
         return standings
 
     async def group_offsets(self, role: Role, source: Topic) -> dict[int, int]:
@@ -149,7 +167,7 @@ async def open_inspector(deployment: Deployment) -> AsyncIterator[Inspector]:
 
 
 def _judge(
-    partition: int, record: Record | None, trace: str | None, decision: Record | None
+    partition: int, record: Record | None, trace: str | None, decision: _Decision
 ) -> Standing:
     if record is None:
         if trace:
@@ -157,27 +175,29 @@ def _judge(
         return Standing()
     if record.value is None:
         raise UnreadableError("has been deleted by a tombstone")
-    found = format_.decode(record.value)
+    found = FORMAT.open(record.value)
     if found.partition != partition:
         raise UnreadableError(f"belongs to partition {found.partition}")
-    try:
-        tests = fdr.restore(found.tester.main.snapshot).tests if found.tester else 0
-        if found.tester:
-            FeedHealth.restore(found.tester.health)
-        if found.red:
-            fdr.restore(found.red.blue)
-    except ValueError as error:
-        raise UnreadableError(f"cannot be restored ({error})") from error
-    if decision and 0 < tests < (index := _index(decision)):
-        raise UnreadableError(f"counts {tests} tests, but decision {index} exists")
-    return Standing(found, written_ms=record.timestamp)
+    tests = found.figures.get("tests", 0)
+    if found.run < decision.run:
+        raise UnreadableError(f"is of run {found.run}, but decisions of run {decision.run} exist")
+    if 0 < tests < decision.index:
+        raise UnreadableError(f"counts {tests} tests, but decision {decision.index} exists")
+    return Standing(found, written_ms=record.timestamp, run=max(found.run, decision.run))
 
 
-def _index(decision: Record) -> int:
+def _decision(record: Record | None) -> _Decision:
     try:
-        return msgspec.json.decode(decision.value or b"", type=Decision).index
+        return msgspec.json.decode((record and record.value) or b"{}", type=_Decision)
     except (ValueError, RecursionError):
-        return 0  # someone else's record says nothing of our state
+        return _Decision()  # someone else's record says nothing of our state
+
+
+def _unusable(topic: str, partition: int, fault: object) -> str:
+    return (
+        f"The checkpoint of partition {partition} in {topic} {fault}. Starting afresh would "
+        f"spend the budget twice. Restore it or, to give it up, {RESET}."
+    )
 
 
 def _remedy(source: Topic, loss: Loss) -> str:

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from pipeline import fdr
 from pipeline.checkpoints import format as format_
 from pipeline.checkpoints.format import Checkpoint, Place
 from pipeline.checkpoints.recovery import CHOOSE, Inspector, Loss, Standing, open_inspector
@@ -24,7 +23,7 @@ FEED = Topic.OBSERVATIONS
 Standings = dict[Role, dict[int, Standing]]
 
 
-class State:
+class Checkpoints:
     """The checkpoints of one deployment."""
 
     def __init__(self, inspector: Inspector, partitions: int) -> None:
@@ -70,10 +69,10 @@ class State:
             # Only now that nothing can refuse: partitions cannot be taken away again.
             await setup.provide(self._admin, self._deployment, wanted)
             await writer.producer.client.force_metadata_update()
+            run = 1 + max(s.run for role in ROLES for s in standings[role].values())
+            starts = {FEED: places, Topic.DELIVERED: delivered}
             marks = [
-                Checkpoint(
-                    p, {FEED: places.get(p, Place(0)), Topic.DELIVERED: delivered.get(p, Place(0))}
-                )
+                Checkpoint(p, {topic: at.get(p, Place(0)) for topic, at in starts.items()}, run=run)
                 for p in range(wanted)
             ]
             await _write(writer, [(role, mark) for role in ROLES for mark in marks])
@@ -173,7 +172,7 @@ class State:
 
 
 @asynccontextmanager
-async def open_state(deployment: Deployment) -> AsyncIterator[State]:
+async def open_checkpoints(deployment: Deployment) -> AsyncIterator[Checkpoints]:
     async with open_inspector(deployment) as inspector:
         partitions = await setup.feed_partitions(inspector.admin, deployment)
         if partitions is None:
@@ -181,7 +180,7 @@ async def open_state(deployment: Deployment) -> AsyncIterator[State]:
                 f"There is no topic {deployment.topic(FEED)} on {deployment.connection.broker}. "
                 "Check --prefix."
             )
-        yield State(inspector, partitions)
+        yield Checkpoints(inspector, partitions)
 
 
 def _feed_places(standings: Standings) -> dict[int, Place]:
@@ -200,7 +199,7 @@ def _feed_places(standings: Standings) -> dict[int, Place]:
 
 async def _write(writer: Writer, checkpoints: Iterable[tuple[Role, Checkpoint]]) -> None:
     """In one transaction: some partitions reset and others not would overspend the budget."""
-    outputs = [(role.checkpoints, c.partition, format_.outbox(c)) for role, c in checkpoints]
+    outputs = [(role.checkpoints, c.partition, [format_.outbox(c)]) for role, c in checkpoints]
     await writer.commit(outputs, {})
 
 
@@ -209,12 +208,10 @@ def _describe(standing: Standing) -> dict[str, object]:
     if found is None:
         return {"problem": standing.problem}
     written = datetime.fromtimestamp((standing.written_ms or 0) / 1000, UTC)
-    row: dict[str, object] = {
+    return {
+        "run": found.run,
         "written": written.isoformat(timespec="seconds"),
         "offset": next(iter(found.places.values())).offset,
         "settings": found.settings and found.settings.options(),
+        **found.figures,
     }
-    if found.tester:
-        tester = fdr.restore(found.tester.main.snapshot)
-        row |= {name: getattr(tester, name) for name in ("tests", "discoveries", "level", "wealth")}
-    return row

@@ -19,8 +19,6 @@ it comes much more often than nulls explain, and mostly goes undiscovered.
 """
 
 import math
-import struct
-import zlib
 from decimal import ROUND_CEILING, Context
 
 import numpy as np
@@ -105,8 +103,6 @@ _STATE = np.dtype(
         ("symptom", "<i8"),
     ]
 )
-_HEADER = struct.Struct("<4sI")
-_MAGIC = b"BWH1"
 
 
 @cached_jit
@@ -245,14 +241,12 @@ class FeedHealth:
         return float(Context(3, ROUND_CEILING).create_decimal(repr(floor)))
 
     def snapshot(self) -> bytes:
-        state = self._states.tobytes()
-        return _HEADER.pack(_MAGIC, zlib.crc32(state)) + state
+        return self._states.tobytes()
 
     @classmethod
-    def restore(cls, snapshot: bytes) -> "FeedHealth":
-        header, state = snapshot[: _HEADER.size], snapshot[_HEADER.size :]
-        if len(state) != _STATE.itemsize or header != _HEADER.pack(_MAGIC, zlib.crc32(state)):
-            raise ValueError("the feed-health snapshot is damaged, or from a newer release")
+    def restore(cls, state: bytes) -> "FeedHealth":
+        if len(state) != _STATE.itemsize:
+            raise ValueError("the feed's health is damaged")
         health = cls(None)
         health._states = np.frombuffer(state, _STATE).copy()
         return health

@@ -3,7 +3,7 @@
 aiokafka builds a Python object for each record that it reads, and makes several Python calls for
 each that it writes, which costs more than everything that we do with the record. Here its fetcher
 still checks CRCs, drops aborted transactions and keeps positions, but hands over each batch whole;
-and its compiled batch builder is called directly.
+and its compiled batch builder is called directly. Other clients in the process are not affected.
 """
 
 import re
@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, dropwhile, islice, repeat
 from operator import indexOf
+from types import FunctionType, MethodType
 from typing import Any, Protocol, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -85,20 +86,13 @@ def _from_first_bad_header(fetched: bytes, base_offset: int) -> Iterator[Record]
     return dropwhile(lambda r: not any(_ESCAPE.search(name) for name, _ in r.headers), batch)
 
 
-class _Fetched:
-    """aiokafka's `MemoryRecords`, but keeping the bytes at hand."""
-
-    def __init__(self, data: bytes) -> None:
-        records = MemoryRecords(data)
-        self.data = data
-        self.has_next, self.next_batch = records.has_next, records.next_batch
-        self.size_in_bytes = records.size_in_bytes
-
-
 class _Batches:
-    def __init__(self, fetched: _Fetched) -> None:
-        self.has_next = fetched.has_next
-        self.next_batch = lambda: RecordBatch(fetched.next_batch(), fetched.data)
+    """aiokafka's `MemoryRecords`, but giving each batch whole."""
+
+    def __init__(self, fetched: bytes) -> None:
+        records = MemoryRecords(fetched)
+        self.has_next, self.size_in_bytes = records.has_next, records.size_in_bytes
+        self.next_batch = lambda: RecordBatch(records.next_batch(), fetched)
 
 
 class _PartitionBatches(fetcher.PartitionRecords):  # type: ignore[misc]
@@ -110,22 +104,33 @@ class _PartitionBatches(fetcher.PartitionRecords):  # type: ignore[misc]
         return any(ControlRecord.parse(record.key) == ABORT_MARKER for record in next_batch.raw)
 
 
-_WHOLE = object()
-_PartitionRecords = fetcher.PartitionRecords
+def _rebound(function: Any, **names: object) -> Any:
+    """A copy of one of aiokafka's functions that sees `names` in place of its module's own."""
+    return FunctionType(function.__code__, function.__globals__ | names)
 
 
-def _unpacker(tp: Any, records: Any, aborted: Any, offset: int, key: Any, *rest: Any) -> Any:
-    """Other consumers in this process do not pass `_WHOLE`, and are left as they are."""
-    if key is _WHOLE:
-        return _PartitionBatches(tp, _Batches(records), aborted, offset, None, *rest)
-    return _PartitionRecords(tp, records, aborted, offset, key, *rest)
+_fetch_batches = _rebound(
+    fetcher.Fetcher._proc_fetch_request, MemoryRecords=_Batches, PartitionRecords=_PartitionBatches
+)
 
 
-fetcher.MemoryRecords = _Fetched
-fetcher.PartitionRecords = _unpacker
-# A transaction that follows another at once is told to retry until the broker has written the
-# earlier one's markers. That takes about a millisecond; aiokafka would wait twenty.
-sender.BACKOFF_OVERRIDE = 0.002
+class _AddPartitions(sender.AddPartitionsToTxnHandler):  # type: ignore[misc]
+    # A transaction that follows another at once is told to retry until the broker has written the
+    # earlier one's markers. That takes about a millisecond; aiokafka would wait twenty.
+    handle_response = _rebound(
+        sender.AddPartitionsToTxnHandler.handle_response, BACKOFF_OVERRIDE=0.002
+    )
+
+
+_add_partitions = _rebound(
+    sender.Sender._do_add_partitions_to_txn, AddPartitionsToTxnHandler=_AddPartitions
+)
+
+
+class TransactionalProducer(AIOKafkaProducer):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._sender._do_add_partitions_to_txn = MethodType(_add_partitions, self._sender)
 
 
 class BatchConsumer(AIOKafkaConsumer):  # type: ignore[misc]
@@ -136,18 +141,19 @@ class BatchConsumer(AIOKafkaConsumer):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(
-            key_deserializer=_WHOLE,
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="none",
             **options,
         )
 
-    async def start(self) -> None:
-        await super().start()
-        # Read ahead by one fetch for each broker. aiokafka would go on until it held one for
-        # each partition, which makes memory grow with their number.
-        self._fetcher._prefetch_backoff = 24 * 3600
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_fetcher" and value is not None:  # made by `start`, and has not run yet
+            value._proc_fetch_request = MethodType(_fetch_batches, value)
+            # Read ahead by one fetch for each broker. aiokafka would go on until it held one for
+            # each partition, which makes memory grow with their number.
+            value._prefetch_backoff = 24 * 3600
+        super().__setattr__(name, value)
 
 
 def pack(

@@ -1,7 +1,7 @@
 """Reading stretches of partitions, outside any consumer group. Only committed records are seen."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Set
 from contextlib import asynccontextmanager
 from itertools import takewhile
 
@@ -77,21 +77,37 @@ class Log:
                 raise TimeoutError
 
     async def last(self, topic: str, partitions: Collection[int]) -> dict[int, Record]:
-        """The newest record of each partition that has one.
+        """The newest record of each partition that has one."""
+        newest: dict[int, Record] = {}
+        async for number, records in self._backwards(topic, partitions, 4, newest.__contains__):
+            newest[number] = records[-1]
+        return newest
 
-        Reads backwards in widening steps, so the time does not depend on the log's length.
-        """
+    async def by_key(self, topic: str, partition: int, keys: Set[bytes]) -> dict[bytes, Record]:
+        """The newest record with each of these keys that has one."""
+        newest: dict[bytes, Record] = {}
+        stretches = self._backwards(
+            topic, [partition], len(keys) + 4, lambda _: len(newest) == len(keys)
+        )
+        async for _, records in stretches:
+            for record in records:
+                key = record.key or b""
+                if key in keys and newest.get(key, record).offset <= record.offset:
+                    newest[key] = record
+        return newest
+
+    async def _backwards(
+        self, topic: str, partitions: Collection[int], width: int, enough: Callable[[int], bool]
+    ) -> AsyncIterator[tuple[int, list[Record]]]:
+        """Scan ever wider stretches from the end, so that the log's length does not matter."""
         starts = await self.starts(topic, partitions)
         ends = await self.stable_ends(topic, partitions)
-        newest: dict[int, Record] = {}
-        width = 4
         while ends:
             spans = {n: range(max(starts[n], end - width), end) for n, end in ends.items()}
-            async for number, records in self.scan(topic, spans):
-                newest[number] = records[-1]
-            ends = {n: s.start for n, s in spans.items() if n not in newest and s.start > starts[n]}
-            width *= 8
-        return newest
+            async for found in self.scan(topic, spans):
+                yield found
+            ends = {n: s.start for n, s in spans.items() if s.start > starts[n] and not enough(n)}
+            width *= 2
 
 
 @asynccontextmanager

@@ -1,61 +1,67 @@
 """What replay and the demo drive, and its in-process form."""
 
-from typing import Protocol
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pipeline.replay.decided import Decided
-from pipeline.stages.blue import Blue, BlueStatus
-from pipeline.stages.injector import Injector
+from pipeline.stages.chain import FIRST_RUN, Chain
+from pipeline.stages.outputs import CORRUPTIONS, DECISIONS
 from pipeline.stages.plan import Plan
-from pipeline.stages.red import STOLEN
-from pipeline.stages.routing import route, rows_by_partition
-from pipeline.stages.scored import Reading
+from pipeline.stages.routing import by_partition, route
+from pipeline.stages.stage import Flow, Status
+from producers.base.arrays import Ints
 from producers.observation.batch import Batch
 
 
+class Outcome(NamedTuple):
+    """What became of a batch, in feed order."""
+
+    records: Batch
+    """Every one, with a decision's fields, and whether Red has `struck` it.
+
+    A stolen one has index 0 and the level that it would have met, and is not rejected.
+    """
+
+    @property
+    def decisions(self) -> Batch:
+        return self.records.where(self.records.index > 0)
+
+
 class Engine(Protocol):
-    def decide(self, batch: Batch) -> Decided: ...
+    def decide(self, batch: Batch) -> Outcome: ...
 
-    def blue(self) -> dict[int, BlueStatus]: ...
-
-    def unattacked(self) -> dict[int, Reading]:
-        """Empty without Red."""
-        ...
+    def statuses(self) -> list[Status]: ...
 
 
 class LocalEngine:
     def __init__(self, plan: Plan) -> None:
-        self._blue = [Blue(plan, partition) for partition in range(plan.partitions)]
-        self._red = [Injector(plan, n) for n in range(plan.partitions)] if plan.attack else []
+        self._chains = [Chain(plan, partition) for partition in range(plan.partitions)]
         self._rows = 0
 
-    def decide(self, batch: Batch) -> Decided:
-        decided = Decided.pending(batch, route(batch, len(self._blue), self._rows))
+    def decide(self, batch: Batch) -> Outcome:
+        routes = route(batch, len(self._chains), self._rows)
         self._rows += len(batch)
-        for partition, rows in rows_by_partition(decided.partition):
-            blue, drawn = self._blue[partition], None
-            if self._red:
-                strikes = self._red[partition].strike(batch.p_value[rows], batch.truth[rows])
-                blue.note(strikes.tally)
-                decided.move[rows] = strikes.move
-                decided.p_value[rows] = strikes.p_value
-                decided.tested_p[rows] = strikes.tested_p
-                decided.level[rows] = strikes.level
-                rows = rows[strikes.move != STOLEN]
-                drawn = decided.tested_p[rows]
-            # A slice, where it does the same, saves copying every column twice.
-            at = slice(None) if len(rows) == len(batch) else rows
-            verdicts = blue.decide(decided.p_value[at], batch.truth[at], drawn)
-            decided.index[at] = np.arange(verdicts.index.start, verdicts.index.stop)
-            decided.tested_p[at] = verdicts.tested_p
-            decided.level[at] = verdicts.level
-            decided.rejected[at] = verdicts.rejected
-            decided.miscalibrated[at] = verdicts.miscalibrated
-        return decided
+        shares = by_partition(batch.add(row=np.arange(len(batch))), routes)
+        return merged(batch, routes, [self._chains[n].process(Flow(part)) for n, part in shares])
 
-    def blue(self) -> dict[int, BlueStatus]:
-        return {partition: blue.status() for partition, blue in enumerate(self._blue)}
+    def statuses(self) -> list[Status]:
+        return [chain.status() for chain in self._chains]
 
-    def unattacked(self) -> dict[int, Reading]:
-        return {partition: red.status() for partition, red in enumerate(self._red)}
+
+def merged(batch: Batch, routes: Ints, flows: Iterable[Flow]) -> Outcome:
+    """From each partition's decisions and outputs, whose column `row` points into `batch`."""
+    columns = {field.name: batch.column(field) for field in DECISIONS.added}
+    struck, p_value = np.zeros(len(batch), np.bool_), batch.p_value.copy()
+    for flow in flows:
+        corruptions = flow.outputs.get(CORRUPTIONS)
+        for part in filter(None, (corruptions, flow.batch)):
+            # A slice, where it does the same, is much faster.
+            rows = slice(None) if len(part) == len(batch) else part.row
+            struck[rows] |= part is corruptions
+            p_value[rows] = part.p_value
+            for name in filter(part.__contains__, columns):
+                columns[name][rows] = getattr(part, name)
+    altered = np.flatnonzero(struck)
+    columns |= {"partition": routes, "run": FIRST_RUN, "struck": struck}
+    return Outcome(batch.rewrite("p_value", altered, p_value[altered]).add(**columns))

@@ -11,35 +11,29 @@ import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from operator import itemgetter
 
-import msgspec
 import numpy as np
 
 from pipeline.kafka.admin import open_admin
 from pipeline.kafka.background import Background
+from pipeline.kafka.fastpath import Record
 from pipeline.kafka.log import Log, open_log
-from pipeline.replay.decided import Decided
-from pipeline.stages.blue import BlueStatus
+from pipeline.replay.engine import Outcome, merged
+from pipeline.stages.outputs import CORRUPTIONS, DECISIONS, Output
 from pipeline.stages.plan import Plan
-from pipeline.stages.red import STOLEN
-from pipeline.stages.routing import rows_by_partition
-from pipeline.stages.scored import Reading
-from pipeline.topics import wire
+from pipeline.stages.stage import Flow, Status
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.feed import Feed, open_feed
+from pipeline.topics.reading import Reader
 from pipeline.worker.endpoints import serving
-from pipeline.worker.handlers import ACTIONS
 from pipeline.worker.worker import Worker, running_worker
-from producers.base.arrays import Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
 
-T = TypeVar("T")
-
 PATIENCE_SECONDS = 90
 
-_MOVES = {action: move for move, action in ACTIONS.items()}
+_READERS = {output: Reader(output.added) for output in (DECISIONS, CORRUPTIONS)}
 
 
 class KafkaEngine:
@@ -50,35 +44,33 @@ class KafkaEngine:
         self._log = log
         self._partitions = range(worker.plan.partitions)
         self._sent = np.zeros(len(self._partitions), np.int64)
-        self._read = {topic: dict.fromkeys(self._partitions, 0) for topic in Topic}
-        self._blue: dict[int, BlueStatus] = {}
-        self._unattacked: dict[int, Reading] = {}
+        self._read = {output: dict.fromkeys(self._partitions, 0) for output in _READERS}
+        self._statuses: list[Status] = []
         kafka.run(self._catch_up())
 
-    def decide(self, batch: Batch) -> Decided:
+    def decide(self, batch: Batch) -> Outcome:
         return self._kafka.run(self._decide(batch))
 
-    def blue(self) -> dict[int, BlueStatus]:
-        return self._blue
+    def statuses(self) -> list[Status]:
+        return self._statuses
 
-    def unattacked(self) -> dict[int, Reading]:
-        return self._unattacked
-
-    async def _decide(self, batch: Batch) -> Decided:
-        decided = Decided.pending(batch, await self._feed.send(batch))
+    async def _decide(self, batch: Batch) -> Outcome:
+        routes = await self._feed.send(batch)
         await self._feed.flush()
         first_ordinals = self._sent.copy()
-        self._sent += np.bincount(decided.partition, minlength=len(self._sent))
+        self._sent += np.bincount(routes, minlength=len(self._sent))
         await self._catch_up()
-        corruptions = await self._news(Topic.CORRUPTIONS, wire.Corruption)
-        decisions = await self._news(Topic.DECISIONS, wire.Decision)
-        for partition, rows in rows_by_partition(decided.partition):
-            for struck in corruptions[partition]:
-                row = rows[struck.ordinal - first_ordinals[partition]]
-                decided.move[row], decided.level[row] = _MOVES[struck.action], struck.level
-                decided.tested_p[row] = struck.tested_p
-            _fill(decided, rows[decided.move[rows] != STOLEN], decisions[partition])
-        return decided
+        news = {output: await self._news(output) for output in _READERS}
+        flows = []
+        for partition in self._partitions:
+            rows = np.flatnonzero(routes == partition)
+            struck, decisions = news[CORRUPTIONS][partition], news[DECISIONS][partition]
+            struck = struck.add(row=rows[struck.ordinal - first_ordinals[partition]])
+            rows = np.setdiff1d(rows, struck.row[np.isnan(struck.forwarded_p)])
+            if len(decisions) != len(rows):
+                raise RuntimeError(f"{len(rows)} records were delivered, {len(decisions)} decided")
+            flows.append(Flow(decisions.add(row=rows), outputs={CORRUPTIONS: struck}))
+        return merged(batch, routes, flows)
 
     async def _catch_up(self) -> None:
         """Wait until the worker has committed an outcome for every record sent."""
@@ -87,37 +79,27 @@ class KafkaEngine:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             worker.check()
-            blue, unattacked = worker.blue(), worker.unattacked()
-            settled = {p: s.main.tally.tests + s.main.tally.stolen for p, s in blue.items()}
-            seen = {p: reading.tally.tests for p, reading in unattacked.items()}
+            statuses = sorted(worker.statuses(), key=itemgetter(0))
+            settled = {p: s.blue.tally.tests + s.blue.tally.stolen for p, s in statuses if s.blue}
+            seen = {p: s.unattacked.tally.tests for p, s in statuses if s.unattacked}
             if settled == sent and (seen == sent or not attacked):
-                self._blue, self._unattacked = blue, unattacked
+                self._statuses = [status for _, status in statuses]
                 return
             await asyncio.sleep(0.005)
-        cause = next(filter(None, (runner.last_error for runner in worker.runners)), "none")
+        cause = next(filter(None, (each.last_error for each in worker.supervisors)), "none")
         raise BluewatchError(
             f"The worker did not decide a batch in {PATIENCE_SECONDS} s. Its last error: {cause}"
         )
 
-    async def _news(self, topic: Topic, kind: type[T]) -> dict[int, list[T]]:
-        """What has been committed to a topic since the last call."""
-        name, read = self._worker.deployment.topic(topic), self._read[topic]
+    async def _news(self, output: Output) -> list[Batch]:
+        """What has been committed to each partition of a topic since the last call."""
+        name, read = self._worker.deployment.topic(Topic(output.topic)), self._read[output]
         ends = await self._log.ends(name, self._partitions)
-        decode = msgspec.json.Decoder(kind).decode
-        news: dict[int, list[T]] = {partition: [] for partition in self._partitions}
-        async for partition, records in self._log.scan(
-            name, {p: range(read[p], ends[p]) for p in ends}
-        ):
-            news[partition] += [decode(record.value or b"") for record in records]
+        news: list[list[Record]] = [[] for _ in self._partitions]
+        async for p, records in self._log.scan(name, {p: range(read[p], ends[p]) for p in ends}):
+            news[p] += records
         read.update(ends)
-        return news
-
-
-def _fill(decided: Decided, rows: Ints, decisions: list[wire.Decision]) -> None:
-    if len(decisions) != len(rows):
-        raise RuntimeError(f"{len(rows)} records were delivered, but {len(decisions)} decided")
-    for field in ("p_value", "tested_p", "index", "level", "rejected", "miscalibrated"):
-        getattr(decided, field)[rows] = wire.floats(decisions, field)
+        return list(map(_READERS[output].read, news))
 
 
 @asynccontextmanager

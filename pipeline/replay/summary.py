@@ -1,14 +1,13 @@
 """What a run came to: for `--json`, for the terminal and for the report."""
 
 from dataclasses import asdict
+from typing import Any
 
-from pipeline.replay.decided import Decided
-from pipeline.replay.engine import Engine
+from pipeline.replay.engine import Engine, Outcome
 from pipeline.replay.vessels import MAX_VESSELS, VesselTally
 from pipeline.stages.plan import Plan
-from pipeline.stages.scored import Reading, merge
-from pipeline.stages.tally import count
-from producers.observation.batch import InvalidRow
+from pipeline.stages.tally import Reading, count, merge
+from producers.observation.batch import Batch, InvalidRow
 
 INVALID_LISTED = 100
 NEEDS_TRUTH = ("single", "informed", "forge")
@@ -22,35 +21,41 @@ class Summary:
         self._tester = plan.tester()
         self._invalid = 0
         self._invalid_rows: list[InvalidRow] = []
+        self._omitted: dict[str, InvalidRow] = {}
         self._miscalibrated = 0
 
-    def add(self, decided: Decided) -> None:
-        self.vessels.add(decided)
-        self._invalid += len(decided.batch.invalid)
-        self._invalid_rows += decided.batch.invalid[: INVALID_LISTED - len(self._invalid_rows)]
-        self._miscalibrated += count(decided.miscalibrated)
+    def decide(self, batch: Batch) -> Outcome:
+        """Run the batch through the engine, and count it."""
+        outcome = self._engine.decide(batch)
+        self.vessels.add(outcome.records)
+        self._invalid += len(batch.invalid)
+        self._invalid_rows += batch.invalid[: INVALID_LISTED - len(self._invalid_rows)]
+        self._omitted = {**batch.omitted, **self._omitted}
+        self._miscalibrated += count(outcome.records.miscalibrated)
+        return outcome
 
     @property
     def guarantee(self) -> str:
         return self._tester.guarantee.describe(self.plan.attack)
 
     def main(self) -> Reading:
-        return merge(status.main for status in self._engine.blue().values())
+        return merge(self._all("blue"))
 
     def shadows(self) -> dict[str, Reading]:
-        statuses = self._engine.blue().values()
-        return {name: merge(s.shadows[name] for s in statuses) for name in self.plan.shadows}
+        return {name: merge(s[name] for s in self._all("shadows")) for name in self.plan.shadows}
 
     def unattacked(self) -> Reading | None:
-        return merge(self._engine.unattacked().values()) if self.plan.attack else None
+        return merge(self._all("unattacked")) if self.plan.attack else None
 
     def starved_floor(self) -> float | None:
-        return max(
-            filter(None, (s.starved_floor for s in self._engine.blue().values())), default=None
-        )
+        return max(self._all("starved_floor"), default=None)
+
+    def _all(self, part: str) -> list[Any]:
+        """One part of each status that has it."""
+        return [found for status in self._engine.statuses() if (found := getattr(status, part))]
 
     def warnings(self) -> list[str]:
-        warnings = []
+        warnings = [row.as_omission() for row in self._omitted.values()]
         if floor := self.starved_floor():
             warnings.append(
                 f"Starved: p-values pile up at {floor:g}, above the level, so they cannot be "
@@ -58,14 +63,14 @@ class Summary:
                 f"set --p-floor {floor:g}."
             )
         if self._miscalibrated:
-            symptoms = filter(None, (status.symptom for status in self._engine.blue().values()))
+            symptoms = iter(self._all("symptom"))
             symptom = next(symptoms, "for a while, large p-values did not look like valid nulls")
             warnings.append(
                 f"Miscalibrated: {symptom}. The guarantee may not hold for the "
                 f"{self._miscalibrated:,} decisions that are marked."
             )
         horizon = self._tester.horizon
-        if horizon and any(s.main.tally.tests > horizon for s in self._engine.blue().values()):
+        if horizon and any(reading.tally.tests > horizon for reading in self._all("blue")):
             warnings.append(
                 f"The feed outran the horizon: nothing is found after test {horizon:,}."
             )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from pipeline.replay.decided import Decided
 from producers.base.arrays import ALTERNATIVE, NULL, Flags, Floats, Ints
+from producers.observation.batch import Batch
 from producers.observation.columns import from_numpy, no_text, present, to_list, to_numpy
 
 MAX_VESSELS = 500_000
@@ -62,15 +62,14 @@ class VesselTally:
         self._overflowed = False
         self._unmerged = 0
 
-    def add(self, decided: Decided) -> None:
-        batch = decided.batch
+    def add(self, batch: Batch) -> None:
         if self._overflowed or batch.vessel_id.null_count == len(batch):
             return
         names, vessel = _distinct(batch.vessel_id)
-        flagged = vessel[decided.rejected]
+        flagged = vessel[batch.rejected]
         groups = vessel, flagged, vessel[batch.truth == ALTERNATIVE], vessel[batch.truth == NULL]
         counts = np.stack([np.bincount(group, minlength=len(names)) for group in groups])
-        smallest = _smallest(flagged, decided.p_value[decided.rejected], len(names))
+        smallest = _smallest(flagged, batch.p_value[batch.rejected], len(names))
         self._parts.append(_Counts(names, counts, smallest))
         self._unmerged += len(names) + 100  # a part's own overhead, in entries
         if self._unmerged > max(_MERGE_AFTER, len(self._parts[0].names)):

@@ -1,76 +1,73 @@
-"""Blue: decides each delivered p-value, watches the feed's health, and runs the shadows."""
+"""Blue, who decides each p-value that is delivered, and the testers that run for comparison."""
 
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from pipeline.fdr.health import FeedHealth
-from pipeline.stages.floor import apply_floor, as_tested
-from pipeline.stages.plan import Plan
-from pipeline.stages.scored import Reading, Scored, ScoredState
-from pipeline.stages.tally import Tally
-from producers.base.arrays import Codes, Flags, Floats
-
-
-class BlueState(msgspec.Struct, frozen=True):
-    main: ScoredState
-    health: bytes
-    shadows: dict[str, ScoredState]
+from pipeline import fdr
+from pipeline.stages.floor import tested
+from pipeline.stages.stage import Flow, Status
+from pipeline.stages.tally import Reading, Tally, tally_tests
+from producers.base.arrays import Flags, Floats
 
 
-class BlueStatus(msgspec.Struct, frozen=True):
-    main: Reading
-    shadows: dict[str, Reading]
-    symptom: str | None
-    """What shows the feed to be miscalibrated, while it is."""
-    starved_floor: float | None
+class _State(msgspec.Struct):
+    snapshot: bytes
+    tally: Tally
 
 
-class Verdicts(NamedTuple):
-    index: range  # type: ignore[assignment]
-    tested_p: Floats
-    level: Floats
-    rejected: Flags
-    miscalibrated: Flags
+class _Testing:
+    """A tester and the tally of its decisions. Truth reaches the tally and never the tester."""
+
+    def __init__(self, tester: "fdr.Tester", name: str = "") -> None:
+        self._tester, self._name = tester, name
+        self._tally = Tally()
+
+    def process(self, flow: Flow) -> Flow:
+        self._test(flow)
+        return flow
+
+    def _test(self, flow: Flow) -> tuple[Floats, Flags]:
+        batch, tester = flow.batch, self._tester
+        p = tested(batch)
+        calm = batch.before_theft if "before_theft" in batch else None
+        levels, rejected = tester.test_many(p[:calm])
+        if calm is not None:
+            tester.notice_theft()
+            later = tester.test_many(p[calm:])
+            levels, rejected = np.append(levels, later[0]), np.append(rejected, later[1])
+        self._tally += tally_tests(batch.truth, rejected) + flow.unseen
+        return levels, rejected
+
+    def save(self) -> _State:
+        return _State(self._tester.snapshot(), self._tally)
+
+    def restore(self, saved: Any) -> None:
+        state = msgspec.convert(saved, _State)
+        self._tester, self._tally = fdr.restore(state.snapshot), state.tally
+
+    def _reading(self) -> Reading:
+        return Reading(self._tally, self._tester.level, self._tester.wealth, self._tester.charged)
 
 
-class Blue:
-    """Shadows decide nothing, so they may come and go: one that is new to `state` starts fresh."""
+class Blue(_Testing):
+    """Adds `index`, `level` and `rejected`."""
 
-    def __init__(self, plan: Plan, partition: int, state: BlueState | None = None) -> None:
-        self._plan = plan
-        self._partition = partition
-        self._main = Scored.restore(state.main) if state else Scored(plan.tester())
-        self._health = FeedHealth.restore(state.health) if state else FeedHealth(plan.p_floor)
-        kept = state.shadows if state else {}
-        self._shadows = {
-            name: Scored.restore(kept[name]) if name in kept else Scored(plan.shadow(name))
-            for name in plan.shadows
-        }
+    def process(self, flow: Flow) -> Flow:
+        first = self._tally.tests + 1
+        level, rejected = self._test(flow)
+        return flow.add(index=np.arange(first, first + len(level)), level=level, rejected=rejected)
 
-    def decide(self, p_value: Floats, truth: Codes, tested_p: Floats | None = None) -> Verdicts:
-        """Red passes `tested_p`: it drew below the floor before any record was stolen."""
-        done = self._main.tally.tests
-        if tested_p is None:
-            plan = self._plan
-            tested_p = apply_floor(p_value, plan.p_floor, plan.seed, self._partition, done)
-        p = as_tested(p_value, tested_p)
-        level, rejected = self._main.test(p, truth)
-        for shadow in self._shadows.values():
-            shadow.test(p, truth)
-        marked = self._health.observe(p_value, level, rejected)
-        return Verdicts(range(done + 1, done + len(p) + 1), tested_p, level, rejected, marked)
+    def report(self, status: Status) -> None:
+        status.blue = self._reading()
 
-    def note(self, unseen: Tally) -> None:
-        """Count what no procedure gets to see: Red's strikes and invalid records."""
-        for scored in (self._main, *self._shadows.values()):
-            scored.tally += unseen
 
-    def state(self) -> BlueState:
-        shadows = {name: shadow.state() for name, shadow in self._shadows.items()}
-        return BlueState(self._main.state(), self._health.snapshot(), shadows)
+class Shadow(_Testing):
+    def report(self, status: Status) -> None:
+        status.shadows[self._name] = self._reading()
 
-    def status(self) -> BlueStatus:
-        shadows = {name: shadow.reading() for name, shadow in self._shadows.items()}
-        health = self._health
-        return BlueStatus(self._main.reading(), shadows, health.symptom, health.starved_floor)
+
+class Unattacked(_Testing):
+    def report(self, status: Status) -> None:
+        status.unattacked = self._reading()

@@ -1,34 +1,52 @@
 """For classifiers with a smallest p-value, under which the level may sink for good.
 
 Each p-value at or under the floor is replaced by a uniform draw below the floor. A valid p-value
-stays valid, if the floor was chosen in advance (docs/procedures.md).
+stays valid, if the floor was chosen in advance.
+
+This comes before Red, since a draw belongs to the record's place in the feed. Otherwise the record
+after a stolen one would inherit a draw that is known to be small.
 """
 
+from typing import Any
+
+import msgspec
 import numpy as np
 
 from pipeline.stages import draws
+from pipeline.stages.plan import Plan
+from pipeline.stages.stage import Flow, Status
 from producers.base.arrays import Floats
+from producers.observation.batch import Batch
 
 
-def apply_floor(
-    p: Floats, floor: float | None, seed: int, partition: int, first_ordinal: int
-) -> Floats:
-    """The draw where `p` is at or under `floor`, and NaN elsewhere.
+class Floor:
+    """Adds `ordinal`, a record's place in its partition from 0, and with a floor `tested_p`."""
 
-    Ordinals count a partition's valid observations from 0, before Red.
-    """
-    if floor is None:
-        return np.full(len(p), np.nan)
-    below = floor * draws.uniforms(seed, draws.FLOOR, partition, first_ordinal, len(p))
-    return np.where(p <= floor, below, np.nan)
+    def __init__(self, plan: Plan, partition: int) -> None:
+        self._floor, self._seed, self._partition = plan.p_floor, plan.seed, partition
+        self._seen = 0
+
+    def process(self, flow: Flow) -> Flow:
+        first, p = self._seen, flow.batch.p_value
+        self._seen += len(p)
+        columns: dict[str, Any] = {"ordinal": np.arange(first, self._seen)}
+        if self._floor:
+            drawn = draws.uniforms(self._seed, draws.FLOOR, self._partition, first, len(p))
+            columns["tested_p"] = np.where(p <= self._floor, self._floor * drawn, np.nan)
+        return flow.add(**columns)
+
+    def save(self) -> int:
+        return self._seen
+
+    def restore(self, saved: Any) -> None:
+        self._seen = msgspec.convert(saved, int)
+
+    def report(self, status: Status) -> None:
+        pass
 
 
-def floored(
-    p: Floats, floor: float | None, seed: int, partition: int, first_ordinal: int
-) -> Floats:
-    """The values to test: `p`, with the draws of `apply_floor` in their places."""
-    return as_tested(p, apply_floor(p, floor, seed, partition, first_ordinal))
-
-
-def as_tested(p: Floats, drawn: Floats) -> Floats:
-    return np.where(np.isnan(drawn), p, drawn)
+def tested(batch: Batch) -> Floats:
+    """The values to test: the p-values, with the floor's draws in their places."""
+    if "tested_p" not in batch:
+        return batch.p_value
+    return np.where(np.isnan(batch.tested_p), batch.p_value, batch.tested_p)

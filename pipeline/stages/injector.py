@@ -1,76 +1,67 @@
-"""Red's stage: sits between the feed and Blue, and follows Blue with a copy of its tester.
+"""Red's stage: sits between the feed and Blue, and follows Blue with a copy of its tester."""
 
-It also draws below the floor. A draw belongs to the record's place in the feed; were it made by
-Blue, the record after a stolen one would inherit a draw that is known to be small.
-"""
-
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from pipeline import fdr
-from pipeline.stages.floor import apply_floor, as_tested
+from pipeline.stages.floor import tested
+from pipeline.stages.outputs import CORRUPTIONS
 from pipeline.stages.plan import Plan
-from pipeline.stages.red import NONE, STOLEN, Red
-from pipeline.stages.scored import Reading, Scored, ScoredState
-from pipeline.stages.tally import Tally, count, tally_strikes
-from producers.base.arrays import Codes, Floats
+from pipeline.stages.red import STOLEN, Red
+from pipeline.stages.stage import Flow, Status
+from pipeline.stages.tally import tally_strikes
+
+_ACTIONS = np.array(["", "stolen", "masked", "forged"])
+"""By Red's move."""
 
 
-class InjectorState(msgspec.Struct, frozen=True):
+class _State(msgspec.Struct):
     blue: bytes
     attack: str
     struck: int
-    unattacked: ScoredState
-
-
-class Strikes(NamedTuple):
-    """One entry per observation, stolen ones included."""
-
-    first_ordinal: int
-    move: Codes
-    p_value: Floats
-    tested_p: Floats
-    level: Floats
-    tally: Tally
 
 
 class Injector:
-    def __init__(self, plan: Plan, partition: int, state: InjectorState | None = None) -> None:
+    """Drops or rewrites the records that Red strikes, and emits them as the feed sent them."""
+
+    def __init__(self, plan: Plan, partition: int) -> None:
         assert plan.attack is not None
-        self._plan = plan
-        self._attack = plan.attack
-        self._partition = partition
-        blue = fdr.restore(state.blue) if state else plan.tester()
-        struck = state.struck if state and state.attack == plan.attack else 0
-        self._red = Red(plan.attack, plan.zeta, plan.seed, partition, blue, struck)
-        self._unattacked = Scored.restore(state.unattacked) if state else Scored(plan.tester())
+        blue = plan.tester()
+        self._red = Red(plan.attack, plan.zeta, plan.seed, partition, blue, overt=plan.overt)
 
-    def strike(self, p_value: Floats, truth: Codes) -> Strikes:
-        plan = self._plan
-        ordinal = self._unattacked.tally.tests
-        tested_p = apply_floor(p_value, plan.p_floor, plan.seed, self._partition, ordinal)
-        p = as_tested(p_value, tested_p)
-        self._unattacked.test(p, truth)
-        attack = self._red.attack(p, truth, ordinal)
-        stolen = attack.move == STOLEN
-        altered = (attack.move != NONE) & ~stolen
-        return Strikes(
-            ordinal,
-            attack.move,
-            np.where(altered, attack.p_value, p_value),
-            np.where(altered, np.nan, tested_p),
-            attack.level,
-            tally_strikes(truth[stolen], count(altered)),
+    def process(self, flow: Flow) -> Flow:
+        batch = flow.batch
+        first_ordinal = int(batch.ordinal[0]) if len(batch) else 0
+        attack = self._red.attack(tested(batch), batch.truth, first_ordinal)
+        struck = np.flatnonzero(attack.move)
+        if not len(struck):
+            return flow
+        stolen = attack.move[struck] == STOLEN
+        corruptions = batch.take(struck).add(
+            level=attack.level[struck],
+            action=_ACTIONS[attack.move[struck]],
+            forwarded_p=np.where(stolen, np.nan, attack.p_value[struck]),
         )
+        unseen = flow.unseen + tally_strikes(corruptions.truth, stolen)
+        if stolen.any():
+            batch = batch.where(attack.move != STOLEN)
+            if self._red.blue.watches_thefts:
+                batch = batch.add(before_theft=int(struck[0]))
+        else:
+            batch = batch.rewrite("p_value", struck, corruptions.forwarded_p)
+            if "tested_p" in batch:
+                batch = batch.add(tested_p=np.where(attack.move, np.nan, batch.tested_p))
+        return Flow(batch, unseen, flow.outputs).emit(CORRUPTIONS, corruptions)
 
-    def state(self) -> InjectorState:
-        red = self._red
-        return InjectorState(
-            red.blue.snapshot(), self._attack, red.struck, self._unattacked.state()
-        )
+    def save(self) -> _State:
+        return _State(self._red.blue.snapshot(), self._red.kind, self._red.struck)
 
-    def status(self) -> Reading:
-        """How Blue would stand on the same feed with no Red."""
-        return self._unattacked.reading()
+    def restore(self, saved: Any) -> None:
+        state, red = msgspec.convert(saved, _State), self._red
+        red.blue = fdr.restore(state.blue)
+        red.struck = state.struck if state.attack == red.kind else 0
+
+    def report(self, status: Status) -> None:
+        pass

@@ -1,14 +1,12 @@
 """What to test with, and what Red does: the settings that decisions depend on."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 import msgspec
 
+from pipeline import fdr
 from producers.base.errors import BluewatchError
-
-if TYPE_CHECKING:
-    from pipeline.fdr import Tester
 
 ATTACKS = ("single", "informed", "blind", "mask", "forge")
 MAX_PARTITIONS = 256
@@ -28,19 +26,24 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     shadows: tuple[str, ...] = ()
     """Procedures run for comparison only, each as NAME or NAME,PARAM=VALUE,..."""
+    overt: bool = False
+    """Whether Blue is shown Red's thefts, which only a simulation can do."""
 
-    def tester(self) -> "Tester":
+    def tester(self) -> "fdr.Tester":
         """A fresh tester for one of the plan's partitions."""
         return self._create(self.procedure, self.params)
 
-    def shadow(self, shadow: str) -> "Tester":
+    def shadow(self, shadow: str) -> "fdr.Tester":
         name, *pairs = shadow.split(",")
         return self._create(name, parse_params(pairs))
 
-    def _create(self, procedure: str, params: dict[str, float | str]) -> "Tester":
-        from pipeline import fdr
+    def _create(self, procedure: str, params: dict[str, float | str]) -> "fdr.Tester":
+        return _fresh(procedure, self.alpha, self.partitions, **params).copy()
 
-        return fdr.create(procedure, alpha=self.alpha, partitions=self.partitions, **params)
+
+@lru_cache(maxsize=32)
+def _fresh(procedure: str, alpha: float, partitions: int, /, **params: float | str) -> "fdr.Tester":
+    return fdr.create(procedure, alpha=alpha, partitions=partitions, **params)
 
 
 def parse_params(pairs: Iterable[str]) -> dict[str, float | str]:

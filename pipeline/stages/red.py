@@ -39,7 +39,7 @@ class Attacked(NamedTuple):
 class Red:
     """The attacker of one partition. `blue` and `struck`, the strikes so far, are all its state.
 
-    `overt` says that `blue` is Blue itself, who may then be shown the thefts.
+    `overt` says that Blue is shown the thefts.
     """
 
     def __init__(

@@ -22,13 +22,13 @@ def route(batch: Batch, partitions: int, first_row: int) -> Ints:
     return routes % partitions
 
 
-def rows_by_partition(routes: Ints) -> list[tuple[int, Ints]]:
-    """The rows of each partition that has any, in feed order."""
+def by_partition(batch: Batch, routes: Ints) -> list[tuple[int, Batch]]:
+    """The share of each partition that has any, in feed order."""
     if not routes.any():
-        return [(0, np.arange(len(routes)))] if len(routes) else []
+        return [(0, batch)] if len(routes) else []
     order = np.argsort(routes.astype(np.uint16), kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(routes))[:-1])
-    return [(partition, rows) for partition, rows in enumerate(groups) if len(rows)]
+    return [(partition, batch.take(rows)) for partition, rows in enumerate(groups) if len(rows)]
 
 
 @cached_jit

@@ -1,5 +1,6 @@
 """Counts, and the rates made from them. Partitions merge by adding counts, never rates."""
 
+from collections.abc import Iterable
 from operator import add
 
 import msgspec
@@ -38,6 +39,31 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.true_discoveries / max(self.alternatives, 1) if self.labelled else None
 
 
+class Reading(msgspec.Struct, frozen=True):
+    """A tester's figures at one moment."""
+
+    tally: Tally
+    level: float
+    wealth: float
+    charged: float
+    """Wealth spent so far: the procedure's own estimate of its false discoveries."""
+
+    @property
+    def estimated_fdp(self) -> float:
+        return self.charged / max(self.tally.discoveries, 1)
+
+
+def merge(readings: Iterable[Reading]) -> Reading:
+    """The figures of several partitions' merged output. The level is their mean."""
+    parts = list(readings)
+    return Reading(
+        tally=sum((part.tally for part in parts), Tally()),
+        level=sum(part.level for part in parts) / len(parts),
+        wealth=sum(part.wealth for part in parts),
+        charged=sum(part.charged for part in parts),
+    )
+
+
 def count(flags: Flags) -> int:
     return int(np.count_nonzero(flags))
 
@@ -54,10 +80,11 @@ def tally_tests(truth: Codes, rejected: Flags) -> Tally:
     )
 
 
-def tally_strikes(stolen_truth: Codes, altered: int) -> Tally:
+def tally_strikes(truth: Codes, stolen: Flags) -> Tally:
+    """Of struck records. Those that are not stolen go on to be tested."""
     return Tally(
-        stolen=len(stolen_truth),
-        altered=altered,
-        labelled=count(stolen_truth != UNKNOWN),
-        alternatives=count(stolen_truth == ALTERNATIVE),
+        stolen=count(stolen),
+        altered=count(~stolen),
+        labelled=count(truth[stolen] != UNKNOWN),
+        alternatives=count(truth[stolen] == ALTERNATIVE),
     )

@@ -1,15 +1,17 @@
 """Every procedure, online and offline, on one recording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from pipeline import fdr
-from pipeline.stages.floor import floored
+from pipeline.stages.floor import Floor, tested
 from pipeline.stages.plan import Plan
-from pipeline.stages.routing import route, rows_by_partition
+from pipeline.stages.routing import by_partition, route
+from pipeline.stages.stage import Flow
 from pipeline.stages.tally import tally_tests
 from pipeline.study.offline import BASELINES
 from producers.base.arrays import Codes, Flags, Floats
@@ -26,6 +28,7 @@ class Feed(NamedTuple):
     p: Floats
     truth: Codes
     sizes: list[int]
+    invalid: int
 
 
 class Score(msgspec.Struct, kw_only=True):
@@ -46,26 +49,25 @@ class Score(msgspec.Struct, kw_only=True):
     false_negative_rate: float | None = None
 
 
-def gather(batches: Iterable[Batch], plan: Plan) -> Feed:
+def gather(batches: Iterable[Batch], plan: Plan, advance: Callable[[int], None]) -> Feed:
     """Route and floor a recording as `replay` does."""
-    pieces: dict[int, list[tuple[Floats, Codes]]] = {}
-    rows_read = 0
+    floors = [Floor(plan, partition) for partition in range(plan.partitions)]
+    p: list[list[Floats]] = [[] for _ in floors]
+    truth: list[list[Codes]] = [[] for _ in floors]
+    rows_read = invalid = 0
     for batch in batches:
-        for partition, rows in rows_by_partition(route(batch, plan.partitions, rows_read)):
-            pieces.setdefault(partition, []).append((batch.p_value[rows], batch.truth[rows]))
-        rows_read += len(batch)
+        for n, share in by_partition(batch, route(batch, plan.partitions, rows_read)):
+            p[n].append(tested(floors[n].process(Flow(share)).batch))
+            truth[n].append(share.truth)
+        rows_read, invalid = rows_read + len(batch), invalid + len(batch.invalid)
+        advance(len(batch))
         if rows_read > MAX_TESTS:
             raise BluewatchError(
                 f"compare holds the whole recording, and takes at most {MAX_TESTS:,} p-values. "
                 "replay takes any number."
             )
-    p: list[Floats] = []
-    truth: list[Codes] = []
-    for partition, parts in pieces.items():
-        values, codes = zip(*parts, strict=True)
-        p.append(floored(np.concatenate(values), plan.p_floor, plan.seed, partition, 0))
-        truth += codes
-    return Feed(np.concatenate(p), np.concatenate(truth), [len(part) for part in p])
+    sizes = [sum(map(len, parts)) for parts in p]
+    return Feed(np.concatenate([*chain(*p)]), np.concatenate([*chain(*truth)]), sizes, invalid)
 
 
 def compare(feed: Feed, plan: Plan) -> Iterator[Score]:

@@ -1,4 +1,4 @@
-"""Monte Carlo power and FDR, on the testers, the floor and the Red that the stream uses.
+"""Monte Carlo power and FDR, on the chain of stages that the stream runs.
 
 Streams depend only on the seed and the model. So results do not depend on the number of cores,
 and plans that share a seed are compared on the same streams.
@@ -17,11 +17,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from pipeline import fdr
-from pipeline.stages.floor import floored
+from pipeline.stages.chain import Chain
 from pipeline.stages.plan import Plan
-from pipeline.stages.red import THEFTS, Red
+from pipeline.stages.red import THEFTS
+from pipeline.stages.stage import Flow
+from pipeline.stages.tally import merge
 from producers.base.arrays import Codes, Floats, Ints
 from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
 from producers.simulator import gaussian_mixture
 
 _PIECE = 2**18
@@ -68,8 +71,8 @@ class Case:
         scores = np.where(alternative, self.mu, self.mu0) + shared + own
         return ndtr(-scores), np.broadcast_to(alternative, shape).astype(np.int8)
 
-    def tester(self) -> fdr.Tester:
-        """A fresh tester. Unlike a live one it may know the stream's length, and see thefts."""
+    def informed_plan(self) -> Plan:
+        """Unlike a live tester, a simulated one may know the stream's length, and see thefts."""
         plan, known = self.plan, dict[str, float | str]()
         if plan.procedure in fdr.NEED_HORIZON and "horizon" not in plan.params:
             known["horizon"] = horizon = math.ceil(self.vessels / plan.partitions) * self.reports
@@ -80,7 +83,7 @@ class Case:
                 )
         if plan.procedure == "lord-boost" and plan.attack in THEFTS:
             known["until"] = "theft"
-        return msgspec.structs.replace(plan, params=known | plan.params).tester()
+        return msgspec.structs.replace(plan, params=known | plan.params, overt=True)
 
 
 class Estimate(NamedTuple):
@@ -127,7 +130,7 @@ def simulate(
     counts: dict[Case, list[Ints]] = {case: [] for case in cases}
     tasks = []
     for case in counts:
-        case.tester()  # fails early, and compiles the kernel once for all processes
+        case.informed_plan().tester()  # fails early, and compiles the kernel once for all processes
         size = max(1, _PIECE // max(case.n, 256))
         tasks += [(case, range(at, min(at + size, case.reps))) for at in range(0, case.reps, size)]
     if sum(case.n * case.reps for case in counts) < _WORTH_PROCESSES:
@@ -154,36 +157,22 @@ def _results(tasks: list[tuple[Case, range]], cores: int) -> Iterator[Ints]:
 
 def _run_task(task: tuple[Case, range]) -> Ints:
     case, streams = task
-    rng, fresh = np.random.default_rng([case.plan.seed, streams.start]), case.tester()
-    return np.array([_run_stream(case, fresh, rng, stream) for stream in streams])
+    rng, plan = np.random.default_rng([case.plan.seed, streams.start]), case.informed_plan()
+    return np.array([_run_stream(case, plan, rng, stream) for stream in streams])
 
 
 def _run_stream(
-    case: Case, fresh: fdr.Tester, rng: np.random.Generator, stream: int
+    case: Case, plan: Plan, rng: np.random.Generator, stream: int
 ) -> tuple[int, int, int, int]:
-    plan = case.plan
-    blues = [fresh.copy() for _ in range(min(plan.partitions, case.vessels))]
-    reds = [
-        Red(plan.attack, plan.zeta, plan.seed, partition, blue, overt=True)
-        for partition, blue in enumerate(blues)
-        if plan.attack
-    ]
-    alternatives = true = 0
+    chains = [Chain(plan, n, watched=False) for n in range(min(plan.partitions, case.vessels))]
     step = max(_PIECE // case.reports, 1)
     for start in range(0, case.vessels, step):
-        all_p, all_truth = case.draw(rng, min(step, case.vessels - start))
-        alternatives += int(np.count_nonzero(all_truth))
-        # No two pieces of any streams share a draw.
-        ordinal = stream * case.n + start * case.reports
-        for partition, blue in enumerate(blues):
+        p, truth = case.draw(rng, min(step, case.vessels - start))
+        for partition, chain in enumerate(chains):
+            # No two pieces of any streams share an ordinal, and so a draw.
+            chain.stages["floor"].restore(stream * case.n + start * case.reports)
             rows = slice((partition - start) % plan.partitions, None, plan.partitions)
-            p, truth = all_p[rows].ravel(), all_truth[rows].ravel()
-            if plan.p_floor:
-                p = floored(p, plan.p_floor, plan.seed, partition, ordinal)
-            if reds:
-                rejected = reds[partition].attack(p, truth, ordinal).rejected
-            else:
-                rejected = blue.test_many(p)[1]
-            true += int(np.count_nonzero(truth & rejected))
-    false = sum(blue.discoveries for blue in blues) - true
-    return alternatives, true, false, sum(red.struck for red in reds)
+            chain.process(Flow(Batch(p_value=p[rows].ravel(), truth=truth[rows].ravel())))
+    tally = merge(filter(None, (chain.status().blue for chain in chains))).tally
+    strikes = tally.stolen + tally.altered
+    return tally.alternatives, tally.true_discoveries, tally.false_discoveries, strikes

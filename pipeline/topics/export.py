@@ -1,7 +1,6 @@
 """Reading the decisions topic back as a recording."""
 
 from collections.abc import Generator
-from operator import attrgetter
 
 import numpy as np
 
@@ -9,22 +8,18 @@ from pipeline.kafka.admin import open_admin
 from pipeline.kafka.background import Background
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.log import Log, open_log
-from pipeline.topics import wire
 from pipeline.topics.deployment import Deployment, Topic
+from pipeline.topics.reading import Reader
 from producers.base.errors import BluewatchError
-from producers.observation.batch import Batch, InvalidRow
-from producers.observation.columns import texts
-from producers.observation.schema import Observation
+from producers.observation.batch import Batch
 
 WINDOW = 65_536
 """Offsets held at a time, over all partitions."""
 
-_DECISIONS = wire.Decoder(Observation, max_bytes=wire.MAX_OUTPUT_BYTES)
-
 
 def read_decisions(deployment: Deployment) -> Generator[Batch, None, None]:
     """The observations decided by now: each partition in its own order, merged by decision time."""
-    topic = deployment.topic(Topic.DECISIONS)
+    topic, reader = deployment.topic(Topic.DECISIONS), Reader()
     with Background(deployment.connection) as kafka:
         with kafka.enter(open_admin(deployment.connection)) as admin:
             info = kafka.run(admin.topics([topic])).get(topic)
@@ -35,7 +30,7 @@ def read_decisions(deployment: Deployment) -> Generator[Batch, None, None]:
             ends = kafka.run(log.stable_ends(topic, range(info.partitions)))
             merger = _Merger(log, topic, {p: range(starts[p], ends[p]) for p in sorted(starts)})
             while records := kafka.run(merger.take()):
-                yield _batch(records)
+                yield reader.read(records)
 
 
 class _Merger:
@@ -68,13 +63,3 @@ class _Merger:
             del held[partition][:count]
         order = np.argsort(np.concatenate([[], *times.values()]), kind="stable")
         return [taken[row] for row in order.tolist()]
-
-
-def _batch(records: list[Record]) -> Batch:
-    _, valid, invalid = _DECISIONS.decode(records)
-    vessel_id, time, id_ = (
-        texts([None if label is None else str(label) for label in map(attrgetter(name), valid)])
-        for name in ("vessel_id", "time", "id")
-    )
-    faults = [InvalidRow(record.offset, reason) for record, reason in invalid]
-    return Batch(wire.floats(valid, "p_value"), wire.truths(valid), vessel_id, time, id_, faults)

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
-import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
@@ -16,22 +15,18 @@ from pipeline.kafka.background import Background
 from pipeline.kafka.clients import DENIED, close, describe
 from pipeline.kafka.connection import REQUEST_SECONDS, UnreachableError
 from pipeline.kafka.fastpath import pack
-from pipeline.stages.routing import route, rows_by_partition
+from pipeline.stages.routing import by_partition, route
 from pipeline.topics import setup, wire
 from pipeline.topics.deployment import Deployment, Topic
 from producers.base.arrays import Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
-from producers.observation.columns import to_list
-from producers.observation.schema import Observation
 
 UNCONFIRMED_BATCHES = 64
 RECORDS_PER_PRODUCER = 1 << 30
 """aiokafka's sequence numbers turn negative at 2**31, which the broker refuses."""
 
 TWICE = "if they are sent again, they are tested twice"
-
-_TRUTHS = {code: truth for truth, code in wire.TRUTH_CODES.items()}
 
 
 class Feed:
@@ -52,17 +47,13 @@ class Feed:
 
     async def _send(self, batch: Batch) -> Ints:
         routes = route(batch, self._partitions, self.sent)
-        vessels = to_list(batch.vessel_id)
-        keys = [vessel.encode() if vessel else None for vessel in vessels]
-        truths = map(_TRUTHS.__getitem__, batch.truth.tolist())
-        columns = (batch.p_value.tolist(), vessels, to_list(batch.time), to_list(batch.id), truths)
-        values = wire.encode(map(Observation, *columns))
+        shares = [(n, wire.outbox(share)) for n, share in by_partition(batch, routes)]
         now = time.time_ns() // 1_000_000
         async with self._patience():
             producer = await self._current_producer()
             self.sent += len(batch)
-            for partition, share in _shares(routes, keys, values):
-                for packed in pack(producer, *share, now):
+            for partition, share in shares:
+                for packed in pack(producer, share.keys, share.values, now):
                     future = await producer.send_batch(packed, self._topic, partition=partition)
                     self._unconfirmed.append((future, packed.record_count()))
                     await self._confirm(UNCONFIRMED_BATCHES)
@@ -143,15 +134,3 @@ def publish_feed(
                 error.add_note(f"The first {feed.confirmed:,} records are published; {TWICE}.")
             raise
         return feed.confirmed
-
-
-def _shares(
-    routes: Ints, keys: list[bytes | None], values: list[bytes]
-) -> Iterable[tuple[int, tuple[list[bytes | None], list[bytes]]]]:
-    groups = rows_by_partition(routes)
-    if len(groups) == 1:
-        yield groups[0][0], (keys, values)
-        return
-    all_keys, all_values = (np.fromiter(column, object, len(routes)) for column in (keys, values))
-    for partition, rows in groups:
-        yield partition, (all_keys[rows].tolist(), all_values[rows].tolist())

@@ -1,4 +1,4 @@
-"""Where each stage sits among the topics."""
+"""Where each agent sits among the topics."""
 
 from dataclasses import dataclass, replace
 
@@ -9,9 +9,10 @@ from pipeline.topics.deployment import Topic
 @dataclass(frozen=True)
 class Role:
     name: str
+    """Of its leg of the chain, its consumer group and its transactional ids."""
     source: Topic
     outputs: tuple[Topic, ...]
-    """Records on any of these prove that the stage has run before."""
+    """Records on any of these prove that the agent has run before."""
     checkpoints: Topic
 
 

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 MAX_BATCH_BYTES = 1_000_000
 MIN_MESSAGE_BYTES = 256 << 10
-"""Room for the largest decision or dead letter."""
+"""Room for the largest decision, dead letter or piece of a checkpoint."""
 CHECKPOINTS = (Topic.CHECKPOINTS, Topic.RED_CHECKPOINTS)
 
 _COMPACTED = {

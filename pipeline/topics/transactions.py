@@ -5,20 +5,26 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from aiokafka import AIOKafkaProducer, TopicPartition
+import numpy as np
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from pipeline.kafka.clients import DENIED, describe
 from pipeline.kafka.connection import REQUEST_SECONDS
-from pipeline.kafka.fastpath import Headers, pack, release
+from pipeline.kafka.fastpath import Headers, TransactionalProducer, pack, release
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.roles import Role
+from producers.base.arrays import Flags
 
 
 class Outbox(NamedTuple):
     keys: Sequence[bytes | None]
     values: Sequence[bytes]
     last_headers: Headers | None = None
+
+    def where(self, kept: Flags) -> "Outbox":
+        rows = np.flatnonzero(kept).tolist()
+        return Outbox([self.keys[row] for row in rows], [self.values[row] for row in rows])
 
 
 class TransactionError(KafkaError):  # type: ignore[misc]
@@ -32,7 +38,7 @@ class Writer:
         self._deployment = deployment
         self._group = deployment.group(role.name)
         self._checkpoints = deployment.topic(role.checkpoints)
-        self.producer = AIOKafkaProducer(
+        self.producer = TransactionalProducer(
             transactional_id=deployment.transactional_id(role.name, partition),
             transaction_timeout_ms=2 * REQUEST_SECONDS * 1000,
             max_batch_size=batch_bytes,
@@ -48,17 +54,11 @@ class Writer:
 
     async def commit(
         self,
-        outputs: Iterable[tuple[Topic, int, Outbox]],
+        outputs: Iterable[tuple[Topic, int, Iterable[Outbox]]],
         offsets: Mapping[TopicPartition, int],
     ) -> None:
         """Write all of it or none. After an error this writer must be closed, never used again."""
-        producer = self.producer
-        now = time.time_ns() // 1_000_000
-        queues = [
-            (topic, partition, pack(producer, box.keys, box.values, now, box.last_headers))
-            for topic, partition, box in outputs
-            if box.values
-        ]
+        producer, queues = self.producer, list(outputs)
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 await producer.begin_transaction()
@@ -74,8 +74,9 @@ class Writer:
             topics = ", ".join(self._deployment.topic(topic) for topic, _, _ in queues)
             raise TransactionError(f"writing to {topics}: {describe(error)}") from None
 
-    async def _send(self, topic: Topic, partition: int, batches: list[object]) -> None:
-        name = self._deployment.topic(topic)
-        for batch in batches:
-            await (await self.producer.send_batch(batch, name, partition=partition))
-            release(batch)
+    async def _send(self, topic: Topic, partition: int, boxes: Iterable[Outbox]) -> None:
+        name, now = self._deployment.topic(topic), time.time_ns() // 1_000_000
+        for keys, values, last_headers in boxes:
+            for batch in pack(self.producer, keys, values, now, last_headers):
+                await (await self.producer.send_batch(batch, name, partition=partition))
+                release(batch)

@@ -1,166 +1,114 @@
-"""The JSON on the topics, and the limits of a valid observation."""
+"""What an agent reads from its topic, and the records that it writes. No I/O happens here."""
 
-import base64
-import re
-from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from pipeline.kafka.fastpath import Record
-from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Floats
-from producers.observation.schema import Observation, Probability, Truth
+from pipeline.stages.outputs import DELIVERED
+from pipeline.stages.stage import Flow, Status
+from pipeline.stages.tally import Tally
+from pipeline.topics.deployment import Topic
+from pipeline.topics.reading import MAX_KEY_BYTES, Reader
+from pipeline.topics.transactions import Outbox
+from producers.observation.batch import Batch
+from producers.observation.encoding import json_lines
+from producers.observation.schema import MAX_RECORD_BYTES, Field
 
-MAX_RECORD_BYTES = 64 << 10
-MAX_OUTPUT_BYTES = 2 * MAX_RECORD_BYTES
-"""For records that we wrote: an observation with fields added."""
-MAX_KEY_BYTES = 4 << 10
-MAX_DEPTH = 128
-MAX_REASON = 300
+UNSEEN = "bluewatch-unseen"
+"""Red's header on the last record that it delivers from a batch: the tally of what it stole,
+altered and found invalid there. If it delivers none, the tally is a record of its own."""
 
-TRUTH_CODES: dict[Truth, int] = {True: ALTERNATIVE, False: NULL, None: UNKNOWN}
-_TRUTH_BYTES = {truth: code % 256 for truth, code in TRUTH_CODES.items()}
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
-_BRACKET = re.compile(rb"[\[\]{}]")
-_ENCODER = msgspec.json.Encoder()
-
-
-class Delivered(Observation):
-    """An observation that Red let through."""
-
-    tested_p: Probability | None = None
+_OBSERVATIONS = Reader(max_bytes=MAX_RECORD_BYTES)
+_DELIVERED = Reader(DELIVERED.added)
 
 
-# No field below ever holds its default, so none is omitted.
-class Decision(Delivered):
-    partition: int = -1
-    index: int = 0
-    level: float = -1.0
-    rejected: bool | None = None
-    miscalibrated: bool = False
-    """Present, and true, only while the feed stands as miscalibrated."""
+def read(source: Topic, records: Sequence[Record]) -> Flow:
+    """From the feed only an observation's own fields are read, so it cannot slip in a draw."""
+    if source is Topic.OBSERVATIONS:
+        batch, unseen = _OBSERVATIONS.read(records), Tally()
+    else:
+        records, unseen = _without_tallies(records)
+        batch = _DELIVERED.read(records)
+        drawn = batch.tested_p
+        for row in np.flatnonzero(~np.isnan(drawn)).tolist():
+            batch.records[row].tested_p = None  # it goes on as a column
+        drawn[(drawn < 0) | (drawn > 1)] = np.nan
+    return Flow(batch, unseen + Tally(invalid=len(batch.invalid)))
 
 
-class Corruption(Delivered):
-    """An observation that Red struck, as the feed sent it."""
-
-    partition: int = -1
-    ordinal: int = -1
-    """Its place among the partition's valid observations, from 0."""
-    level: float = -1.0
-    action: str = ""
-    forwarded_p: float | None = None
-
-
-class DeadLetter(msgspec.Struct):
-    reason: str
-    topic: str
-    partition: int
-    offset: int
-    timestamp_ms: int
-    size: int
-    truncated: bool
-    key_base64: str | None
-    value_base64: str | None
-
-
-T = TypeVar("T", bound=Observation)
-
-
-class Decoder(Generic[T]):
-    def __init__(self, record_type: type[T], max_bytes: int = MAX_RECORD_BYTES) -> None:
-        self._decode = msgspec.json.Decoder(record_type).decode
-        self._max_bytes = max_bytes
-
-    def decode(
-        self, records: Sequence[Record]
-    ) -> tuple[list[bytes | None], list[T], list[tuple[Record, str]]]:
-        """The valid records' keys and values, and each invalid record with its reason."""
-        keys = list(map(attrgetter("key"), records))
-        values = list(map(attrgetter("value"), records))
-        try:
-            if self._plain(keys, values):
-                return keys, list(map(self._decode, values)), []
-        except (ValueError, TypeError):
-            pass
-        keys, valid, invalid = [], [], []
-        for record in records:
+def _without_tallies(records: Sequence[Record]) -> tuple[Sequence[Record], Tally]:
+    bare, unseen = set(), Tally()
+    for record in filter(attrgetter("headers"), records):
+        if tally := dict(record.headers).get(UNSEEN):
             try:
-                valid.append(self._decode_one(record))
-                keys.append(record.key)
-            except ValueError as error:
-                invalid.append((record, str(error)[:MAX_REASON]))
-        return keys, valid, invalid
-
-    def _plain(self, keys: list[bytes | None], values: list[bytes]) -> bool:
-        """Whether the whole batch passes the checks that msgspec does not make."""
-        longest = max(map(len, values), default=0)
-        return (
-            longest <= self._max_bytes
-            and max(map(len, filter(None, keys)), default=0) <= MAX_KEY_BYTES
-            and all(map(bytes.isascii, values))
-            and (longest <= MAX_DEPTH or not any(map(_too_deep, _long(values))))
-        )
-
-    def _decode_one(self, record: Record) -> T:
-        value = record.value
-        if not value:
-            raise ValueError("the value is null" if value is None else "the value is empty")
-        if len(value) > self._max_bytes:
-            raise ValueError(f"the value has {len(value)} bytes; the limit is {self._max_bytes}")
-        if record.key and len(record.key) > MAX_KEY_BYTES:
-            raise ValueError(f"the key has {len(record.key)} bytes; the limit is {MAX_KEY_BYTES}")
-        try:
-            value.decode()
-        except UnicodeDecodeError as error:
-            raise ValueError(f"not UTF-8 (byte {error.start})") from None
-        if _too_deep(value):
-            raise ValueError(f"nested more than {MAX_DEPTH} deep")
-        return self._decode(value)
+                unseen += msgspec.json.decode(tally, type=Tally)
+            except ValueError:
+                continue  # not Red's header, so it is ignored like any other
+            if record.value == tally:
+                bare.add(record.offset)
+    return [record for record in records if record.offset not in bare] if bare else records, unseen
 
 
-def _long(values: list[bytes]) -> list[bytes]:
-    return [value for value in values if len(value) > MAX_DEPTH]
+def outbox(batch: Batch, added: tuple[Field, ...] = ()) -> Outbox:
+    """Under the keys that the records came with, or else their vessels."""
+    if "key" in batch:
+        keys = batch.key
+    else:
+        keys = [vessel.encode() if vessel else None for vessel in batch.vessel_id.to_pylist()]
+    return Outbox(keys, json_lines(batch, added).split(b"\n")[:-1])
 
 
-def _too_deep(value: bytes) -> bool:
-    """msgspec's own limit depends on the call stack, and a verdict must not."""
-    if value.count(b"[") + value.count(b"{") <= MAX_DEPTH:
-        return False
-    brackets = _BRACKET.findall(_STRING.sub(b"", value))
-    return max(accumulate(1 if b in b"[{" else -1 for b in brackets), default=0) > MAX_DEPTH
+def emitted(flow: Flow) -> dict[Topic, Outbox]:
+    return {Topic(out.topic): outbox(batch, out.added) for out, batch in flow.outputs.items()}
 
 
-def encode(records: Iterable[msgspec.Struct]) -> list[bytes]:
-    """One JSON value each. JSON escapes every newline within a value."""
-    return _ENCODER.encode_lines(records).split(b"\n")[:-1]
+def delivered(flow: Flow) -> Outbox:
+    keys, values, _ = outbox(flow.batch, DELIVERED.added)
+    if flow.unseen == Tally():
+        return Outbox(keys, values)
+    unseen = msgspec.json.encode(flow.unseen)
+    return Outbox(keys or [None], values or [unseen], [(UNSEEN, unseen)])
 
 
-def dead_letter(topic: str, partition: int, record: Record, reason: str) -> DeadLetter:
-    """Under 100 KB whatever the record's size, since what is past the limits is cut."""
-    key, value = record.key, record.value
-    size = len(value or b"")
-    return DeadLetter(
-        reason,
-        topic,
-        partition,
-        record.offset,
-        record.timestamp,
-        size,
-        size > MAX_RECORD_BYTES or len(key or b"") > MAX_KEY_BYTES,
-        None if key is None else base64.b64encode(key[:MAX_KEY_BYTES]).decode(),
-        None if value is None else base64.b64encode(value[:MAX_RECORD_BYTES]).decode(),
-    )
+def metrics(partition: int, run: int, status: Status) -> Outbox:
+    """What needs truth is absent without it."""
+    assert status.blue
+    reading, tally = status.blue, status.blue.tally
+    counts = ["tests", "discoveries", "invalid", "stolen", "altered"]
+    if tally.labelled:
+        counts += ["fdp", "power", "alternatives", "true_discoveries", "false_discoveries"]
+    figures = {
+        "partition": partition,
+        "run": run,
+        **{name: getattr(tally, name) for name in counts},
+        **{
+            name: getattr(reading, name) for name in ("level", "wealth", "charged", "estimated_fdp")
+        },
+        "miscalibrated": status.symptom is not None,
+        "starved_floor": status.starved_floor,
+    }
+    return Outbox([b"%d" % partition], [msgspec.json.encode(figures)])
 
 
-def floats(records: Sequence[Observation], field: str) -> Floats:
-    """A field of every record, NaN where it is absent."""
-    return np.fromiter(map(attrgetter(field), records), np.float64, len(records))
-
-
-def truths(records: Sequence[Observation]) -> Codes:
-    codes = bytes(map(_TRUTH_BYTES.__getitem__, map(attrgetter("truth"), records)))
-    return np.frombuffer(codes, np.int8)
+def dead_letters(topic: str, partition: int, records: Sequence[Record], batch: Batch) -> Outbox:
+    """Each is under 100 KB whatever the record's size, since what is past the limits is cut."""
+    reasons = {row.line: row.reason for row in batch.invalid}
+    letters = [
+        {
+            "reason": reasons[r.offset],
+            "topic": topic,
+            "partition": partition,
+            "offset": r.offset,
+            "timestamp_ms": r.timestamp,
+            "size": (size := len(r.value or b"")),
+            "truncated": size > MAX_RECORD_BYTES or len(r.key or b"") > MAX_KEY_BYTES,
+            "key_base64": r.key and r.key[:MAX_KEY_BYTES],
+            "value_base64": r.value and r.value[:MAX_RECORD_BYTES],
+        }
+        for r in (records if reasons else ())
+        if r.offset in reasons
+    ]
+    return Outbox([None] * len(letters), list(map(msgspec.json.encode, letters)))

@@ -1,28 +1,59 @@
-"""The Faust app: an agent for the tester and, if asked for, one for Red.
+"""The Faust app: the pipeline's two agents.
+
+    observations -> [injector -> delivered] -> tester -> decisions, discoveries, metrics
 
 Faust's own consumer and producer stay off. Its exactly-once mode can commit an event apart from
-its outputs, and its machinery costs about 100 microseconds an event. So each agent reads a channel
-whose events are whole fetches, and writes through transactions of its own.
+its outputs, and its machinery costs about 100 microseconds an event. So an event is a partition's
+whole fetch, and an agent writes through that partition's own transactions.
 """
 
 import asyncio
 import logging
 from collections.abc import AsyncIterable
-from dataclasses import dataclass
 
 import faust
 from faust.app.base import BootStrategy
+from faust.types import ChannelT
 
-from pipeline.worker.membership import Dispatch, Fetched, Session
+from pipeline.stages.outputs import DECISIONS
+from pipeline.stages.plan import MAX_PARTITIONS
+from pipeline.topics import wire
+from pipeline.topics.deployment import Topic
+from pipeline.topics.roles import RED, TESTER
+from pipeline.worker.fetch import Fetch
+
+OPEN_TRANSACTIONS = 8
+"""For each agent. With the sizes of a fetch and a step, it bounds the memory in use."""
 
 
-@dataclass(frozen=True)
-class Round:
-    """One fetch, of every partition that had records."""
+async def injector(fetches: AsyncIterable[Fetch]) -> None:
+    """Red: strikes some of the observations, and delivers what is left."""
+    async for fetch in fetches:
+        with fetch as partition:
+            for step in fetch.steps():
+                flow = partition.chain.process(partition.read(step))
+                outputs = {Topic.DELIVERED: wire.delivered(flow), **wire.emitted(flow)}
+                del flow  # only bytes wait for the broker
+                await partition.commit(step, outputs)
 
-    session: Session
-    work: list[Fetched]
-    done: asyncio.Future[Exception | None]
+
+async def tester(fetches: AsyncIterable[Fetch]) -> None:
+    """Blue: decides each observation, or each that Red has delivered."""
+    async for fetch in fetches:
+        with fetch as partition:
+            for step in fetch.steps():
+                flow = partition.chain.process(partition.read(step))
+                decisions = wire.outbox(flow.batch, DECISIONS.added)
+                outputs = {
+                    Topic.DECISIONS: decisions,
+                    Topic.DISCOVERIES: decisions.where(flow.batch.rejected),
+                    **wire.emitted(flow),
+                }
+                del flow, decisions
+                await partition.commit(step, outputs)
+
+
+AGENTS = {RED.name: injector, TESTER.name: tester}
 
 
 class AgentsOnly(BootStrategy):
@@ -35,30 +66,15 @@ class App(faust.App):
     BootStrategy = AgentsOnly
     logger = logging.getLogger("faust.app")
 
+    def __init__(self) -> None:
+        super().__init__("bluewatch", loop=asyncio.get_running_loop())
+
     async def on_first_start(self) -> None:
         """There are no tables, so no folders are made. No rebalance will open the channels."""
         self.flow_control.resume()
 
-    def add_stage(self, name: str) -> Dispatch:
-        """Define a stage's agent, and return the function that feeds it."""
-        channel = self.channel(maxsize=1)
-
-        @self.agent(channel, name=name)
-        async def agent(rounds: AsyncIterable[Round]) -> None:
-            async for round_ in rounds:
-                # The error goes back to the session. Faust would restart the agent and go on.
-                try:
-                    await round_.session.process(round_.work)
-                except Exception as error:
-                    round_.done.set_result(error)
-                else:
-                    round_.done.set_result(None)
-                round_.work.clear()
-
-        async def dispatch(session: Session, work: list[Fetched]) -> None:
-            round_ = Round(session, work, asyncio.get_running_loop().create_future())
-            await channel.send(value=round_)
-            if error := await asyncio.shield(round_.done):
-                raise error
-
-        return dispatch
+    def add_agent(self, role: str) -> ChannelT[Fetch]:
+        """Returns the channel that feeds it."""
+        channel = self.channel(maxsize=MAX_PARTITIONS)
+        self.agent(channel, concurrency=OPEN_TRANSACTIONS)(AGENTS[role])
+        return channel

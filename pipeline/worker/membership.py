@@ -1,4 +1,4 @@
-"""One membership of a stage's consumer group, from joining to the first error.
+"""One membership of an agent's consumer group, from joining to the first error.
 
 The group only spreads the work. Safety rests on the order in which a partition is taken over:
 fence the last writer, read the checkpoint, read on from its offset. A process that wrongly thinks
@@ -10,8 +10,7 @@ import asyncio
 import logging
 import time
 import zlib
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Iterable
 
 import msgspec
 from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
@@ -22,14 +21,12 @@ from pipeline.checkpoints.recovery import open_inspector
 from pipeline.kafka import clients
 from pipeline.kafka.connection import REQUEST_SECONDS
 from pipeline.kafka.fastpath import BatchConsumer, RecordBatch
-from pipeline.stages.plan import Plan
-from pipeline.topics.deployment import Deployment
 from pipeline.topics.refusal import RefusedError
-from pipeline.topics.roles import Role
 from pipeline.topics.setup import prepare
 from pipeline.topics.transactions import Writer
-from pipeline.worker.counters import Vitals
-from pipeline.worker.partition import STEP_RECORDS, Owner, Step, steps
+from pipeline.worker.fetch import STEP_RECORDS, Fetch
+from pipeline.worker.job import Job
+from pipeline.worker.partition import OwnedPartition, Step
 
 log = logging.getLogger(__name__)
 
@@ -39,43 +36,17 @@ IDLE_COMMIT_SECONDS = 0.5
 # With the size of a step, these bound the memory in use whatever the backlog.
 FETCH_BYTES = 4 << 20
 PARTITION_FETCH_BYTES = 2 << 20
-OPEN_TRANSACTIONS = 8
 
 
-@dataclass(frozen=True)
-class Job:
-    """What every session of one stage has in common."""
-
-    deployment: Deployment
-    role: Role
-    plan: Plan
-    settings: Settings
-    batch_bytes: int
-    session_seconds: float
-
-
-@dataclass(frozen=True)
-class Fetched:
-    owner: Owner
-    batches: list[RecordBatch]
-    end: int
-
-
-Dispatch = Callable[["Session", list[Fetched]], Awaitable[None]]
-
-
-class Session(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, job: Job, vitals: Vitals, dispatch: Dispatch) -> None:
+class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, job: Job) -> None:
         self._job = job
-        self._vitals = vitals
-        self._dispatch = dispatch
         self._writers: list[Writer] = []
         self._assigned: list[TopicPartition] | None = None
         self._busy = asyncio.Lock()
-        self._slots = asyncio.Semaphore(OPEN_TRANSACTIONS)
         self._revoking = self._stopping = False
         self._fetched_at = time.time()
-        self.owners: dict[int, Owner] = {}
+        self.owners: dict[int, OwnedPartition] = {}
         self.ready = False
         self._consumer = BatchConsumer(
             group_id=job.deployment.group(job.role.name),
@@ -98,7 +69,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(2 * REQUEST_SECONDS):
                 await consumer.start()
             while not self._stopping:
-                self._vitals.tick()
+                job.counters.tick()
                 if self._assigned is not None:
                     async with self._busy:
                         await self._take_over()
@@ -107,9 +78,9 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
                     batches = await self._fetch()
                 async with self._busy:
                     if work := await self._collect(batches):
-                        await self._dispatch(self, work)
+                        await self._dispatch(work)
                         self._fetched_at = time.time()
-                    self._vitals.failing &= not self.ready
+                    job.counters.failing &= not self.ready
         except errors.InconsistentGroupProtocolError:
             raise RefusedError(
                 f"Workers of {job.deployment.prefix} are running with other settings. "
@@ -118,10 +89,6 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         finally:
             self._stopping = True
             await self._release(consumer)
-
-    async def process(self, work: list[Fetched]) -> None:
-        """The agent's part: every partition's fetch, each in its own transactions."""
-        await _all(map(self._process, work))
 
     async def finish(self) -> None:
         """Start no more transactions, and wait for the open ones."""
@@ -160,18 +127,17 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
                 raise errors.UnknownTopicOrPartitionError(deployment.topic(role.source))
             await _all(writer.fence() for writer in self._writers)
             found = await inspector.resume(role, job.settings, partitions, fenced=True)
-        owners = {
-            p: Owner(deployment, role, plan, job.settings, writers[p], found[p]) for p in found
-        }
+            owners = {
+                p: OwnedPartition(job, writers[p], at, await inspector.restore(role, plan, at))
+                for p, at in found.items()
+            }
         # A new partition's settings are pinned before its first record.
-        await _all(
-            self._take(o, Step(o.offset)) for p, o in owners.items() if not found[p].settings
-        )
+        await _all(o.commit(Step(o.offset), {}) for p, o in owners.items() if not found[p].settings)
         self.owners, self.ready, self._fetched_at = owners, True, time.time()
         for owner in owners.values():
             self._consumer.seek(owner.source, owner.offset)
             self._consumer.resume(owner.source)
-        self._vitals.recoveries += len(owners)
+        job.counters.recoveries += len(owners)
         offsets = {partition: owner.offset for partition, owner in owners.items()}
         fields = {"stage": role.name, "offsets": offsets, "seconds": time.monotonic() - started}
         log.info("partitions recovered", extra=fields)
@@ -186,7 +152,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
             batches.setdefault(tp, []).extend(newer[tp])
         return batches
 
-    async def _collect(self, batches: dict[TopicPartition, list[RecordBatch]]) -> list[Fetched]:
+    async def _collect(self, batches: dict[TopicPartition, list[RecordBatch]]) -> list[Fetch]:
         """An idle partition also commits, past transaction markers and aborted records.
 
         Otherwise retention could remove those and look as if it had removed unread input.
@@ -199,26 +165,21 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
             owner.lag = max(0, (consumer.last_stable_offset(tp) or 0) - owner.offset)
             self._fetched_at = max(self._fetched_at, (consumer.last_poll_timestamp(tp) or 0) / 1000)
             if tp in batches or (end > owner.offset and owner.committed_at < idle_since):
-                work.append(Fetched(owner, batches.get(tp, []), end))
+                work.append(Fetch(owner, batches.get(tp, []), end, self._wanted))
         if self.owners and time.time() - self._fetched_at > REQUEST_SECONDS:
             raise TimeoutError
         return work
 
-    async def _process(self, fetched: Fetched) -> None:
-        async with self._slots:
-            for step in steps(fetched.batches, fetched.owner.offset, fetched.end):
-                if self._revoking or self._stopping:
-                    return
-                await self._take(fetched.owner, step)
+    def _wanted(self) -> bool:
+        return not (self._revoking or self._stopping)
 
-    async def _take(self, owner: Owner, step: Step) -> None:
-        try:
-            await owner.take(step)
-        except Exception:
-            self._vitals.aborted += 1
-            self._vitals.failing = True
-            raise
-        self._vitals.committed(step.arrivals)
+    async def _dispatch(self, fetches: list[Fetch]) -> None:
+        """Hand every partition's fetch to the agent, and wait until it is through with all."""
+        for fetch in fetches:
+            await self._job.channel.send(value=fetch)
+        await asyncio.wait([fetch.done for fetch in fetches])
+        for error in filter(None, (fetch.done.result() for fetch in fetches)):
+            raise error
 
     async def _release(self, *others: object) -> None:
         writers, self._writers = self._writers, []

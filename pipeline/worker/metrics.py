@@ -12,9 +12,9 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from pipeline.stages.blue import BlueStatus
-from pipeline.stages.scored import Reading
-from pipeline.worker.counters import LATENCY_BUCKETS, Vitals
+from pipeline.stages.stage import Status
+from pipeline.stages.tally import Reading
+from pipeline.worker.job import LATENCY_BUCKETS, LoopCounters
 from pipeline.worker.worker import Worker
 
 Kind = type[Counter] | type[Gauge]
@@ -22,6 +22,10 @@ Kind = type[Counter] | type[Gauge]
 
 def _with_truth(field: str) -> Callable[[Reading], float | None]:
     return lambda r: getattr(r.tally, field) if r.tally.labelled else None
+
+
+def _counted(field: str) -> Callable[[Status], float | None]:
+    return lambda status: getattr(status.blue.tally, field) if status.blue else None
 
 
 # As bluewatch_NAME for the tester that decides, and as bluewatch_shadow_NAME for the others.
@@ -38,15 +42,15 @@ TESTER: list[tuple[Kind, str, str, Callable[[Reading], float | None]]] = [
     (Gauge, "fdp", "The false share of discoveries that carry truth.", _with_truth("fdp")),
     (Gauge, "power", "The share of alternatives found.", _with_truth("power")),
 ]
-FEED: list[tuple[Kind, str, str, Callable[[BlueStatus], float | None]]] = [
-    (Counter, "dead_letters", "Invalid records.", lambda s: s.main.tally.invalid),
-    (Counter, "stolen", "Records that Red stole.", lambda s: s.main.tally.stolen),
-    (Counter, "altered", "Records that Red masked or forged.", lambda s: s.main.tally.altered),
+FEED: list[tuple[Kind, str, str, Callable[[Status], float | None]]] = [
+    (Counter, "dead_letters", "Invalid records.", _counted("invalid")),
+    (Counter, "stolen", "Records that Red stole.", _counted("stolen")),
+    (Counter, "altered", "Records that Red masked or forged.", _counted("altered")),
     (Gauge, "miscalibrated", "1 while p-values do not look valid.", lambda s: bool(s.symptom)),
     (Gauge, "starved", "1 while a floor is above the level.", lambda s: bool(s.starved_floor)),
     (Gauge, "starved_floor", "The --p-floor to set, while starved.", lambda s: s.starved_floor),
 ]
-STAGE: list[tuple[Kind, str, str, Callable[[Vitals], float]]] = [
+STAGE: list[tuple[Kind, str, str, Callable[[LoopCounters], float]]] = [
     (Counter, "transactions", "Transactions committed.", lambda v: v.transactions),
     (Counter, "aborted_transactions", "Transactions that failed.", lambda v: v.aborted),
     (Counter, "recoveries", "Partitions loaded from their checkpoint.", lambda v: v.recoveries),
@@ -64,29 +68,34 @@ class WorkerCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         worker, plan = self._worker, self._worker.plan
-        blue = worker.blue()
+        statuses = worker.statuses()
+        blue = {p: status for p, status in statuses if status.blue}
         shadows = [
             ({"partition": p, "procedure": name, "feed": "delivered"}, reading)
             for p, status in blue.items()
             for name, reading in status.shadows.items()
         ] + [
-            ({"partition": p, "procedure": self._procedure, "feed": "unattacked"}, reading)
-            for p, reading in worker.unattacked().items()
+            (
+                {"partition": p, "procedure": self._procedure, "feed": "unattacked"},
+                status.unattacked,
+            )
+            for p, status in statuses
+            if status.unattacked
         ]
         for kind, name, text, read in TESTER:
-            main = [({"partition": p}, read(status.main)) for p, status in blue.items()]
+            main = [({"partition": p}, read(s.blue)) for p, s in statuses if s.blue]
             yield self._family(kind, name, text, main)
             yield self._family(kind, f"shadow_{name}", text, [(s, read(r)) for s, r in shadows])
         for kind, name, text, look in FEED:
             yield self._family(kind, name, text, [({"partition": p}, look(blue[p])) for p in blue])
         for kind, name, text, take in STAGE:
-            stages = [({"stage": r.job.role.name}, take(r.vitals)) for r in worker.runners]
+            stages = [({"stage": r.job.role.name}, take(r.counters)) for r in worker.supervisors]
             yield self._family(kind, name, text, stages)
 
         lags = [
-            ({"stage": runner.job.role.name, "partition": partition}, owner.lag)
-            for runner in worker.runners
-            for partition, owner in runner.owners.items()
+            ({"stage": supervisor.job.role.name, "partition": partition}, owner.lag)
+            for supervisor in worker.supervisors
+            for partition, owner in supervisor.owners.items()
         ]
         info = {
             "procedure": self._procedure,
@@ -124,8 +133,8 @@ class WorkerCollector(Collector):
             labels=["deployment", "stage"],
         )
         bounds = [*(str(float(bound)) for bound in LATENCY_BUCKETS), "+Inf"]
-        for runner in self._worker.runners:
-            buckets = list(zip(bounds, accumulate(runner.vitals.latency_counts), strict=True))
-            labels = [self._worker.deployment.prefix, runner.job.role.name]
-            family.add_metric(labels, buckets, runner.vitals.latency_sum)
+        for supervisor in self._worker.supervisors:
+            buckets = list(zip(bounds, accumulate(supervisor.counters.latency_counts), strict=True))
+            labels = [self._worker.deployment.prefix, supervisor.job.role.name]
+            family.add_metric(labels, buckets, supervisor.counters.latency_sum)
         return family

@@ -1,32 +1,30 @@
-"""One partition of one stage, while this process owns it.
+"""One partition of one agent, while this process owns it.
 
-The stage's state moves on before its transaction commits. So after any error the owner is
+The chain's state moves on before its transaction commits. So after any error the partition is
 thrown away, and `offset` and `status` only ever show what has been committed.
 """
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
-from operator import attrgetter
+from itertools import chain
 
 from aiokafka import TopicPartition
+from msgspec.structs import replace
 
-from pipeline.checkpoints import format as format_
-from pipeline.checkpoints.format import Checkpoint, Place, Settings, witness
-from pipeline.kafka.fastpath import Record, RecordBatch
-from pipeline.stages.blue import BlueState, BlueStatus
-from pipeline.stages.plan import Plan
-from pipeline.topics.deployment import Deployment, Topic
-from pipeline.topics.roles import RED, Role
-from pipeline.topics.transactions import Writer
-from pipeline.worker.handlers import Outputs, RedHandler, TesterHandler
+from pipeline.checkpoints.format import Checkpoint, Place, outbox, witness
+from pipeline.checkpoints.journal import Journal
+from pipeline.kafka.fastpath import Record
+from pipeline.stages.chain import Chain
+from pipeline.stages.stage import Flow
+from pipeline.topics import wire
+from pipeline.topics.deployment import Topic
+from pipeline.topics.transactions import Outbox, Writer
+from pipeline.worker.job import Job
 
 log = logging.getLogger(__name__)
 
-STEP_RECORDS = 16_384
-STEP_BYTES = 4 << 20
 WARNING_SECONDS = 60
 
 
@@ -39,49 +37,20 @@ class Step:
     records: list[Record] = field(default_factory=list)
     arrivals: list[tuple[int, int]] = field(default_factory=list)
     """When (in milliseconds) how many of the records reached the topic."""
+    dead_letters: Outbox = Outbox([], [])  # noqa: RUF009
 
 
-def steps(batches: Sequence[RecordBatch], start: int, end: int) -> Iterator[Step]:
-    """Cut a fetch into steps of bounded size, unpacking each batch only when its turn comes."""
-    step, size = Step(), 0
-    for batch in batches:
-        unread = batch.records(start)
-        while records := list(islice(unread, STEP_RECORDS - len(step.records))):
-            step.records += records
-            step.arrivals.append((records[-1].timestamp, len(records)))
-            size += sum(map(len, filter(None, map(attrgetter("value"), records))))
-            if len(step.records) == STEP_RECORDS or size >= STEP_BYTES:
-                step.end = start = records[-1].offset + 1
-                yield step
-                step, size = Step(), 0
-    if end > start:
-        step.end = end
-        yield step
-
-
-class Owner:
-    def __init__(
-        self,
-        deployment: Deployment,
-        role: Role,
-        plan: Plan,
-        settings: Settings,
-        writer: Writer,
-        checkpoint: Checkpoint,
-    ) -> None:
-        self._role = role
-        self._settings = settings
+class OwnedPartition:
+    def __init__(self, job: Job, writer: Writer, checkpoint: Checkpoint, stages: Chain) -> None:
+        self._job = job
         self._writer = writer
+        self._checkpoint = replace(checkpoint, settings=job.settings)
+        self._journal = Journal(checkpoint.partition)
+        self._place = checkpoint.places[job.role.source]
         self._quiet_until: dict[str, float] = {}
-        topic, partition = deployment.topic(role.source), checkpoint.partition
-        self._handler = (
-            RedHandler(plan, topic, partition, checkpoint.red)
-            if role is RED
-            else TesterHandler(plan, topic, partition, checkpoint.tester)
-        )
-        self.source = TopicPartition(topic, partition)
-        self._place = checkpoint.places[role.source]
-        self.status = self._handler.stage.status()
+        self.chain = stages
+        self.source = TopicPartition(job.deployment.topic(job.role.source), checkpoint.partition)
+        self.status = stages.status()
         self.committed_at = time.monotonic()
         self.lag = 0
 
@@ -89,37 +58,50 @@ class Owner:
     def offset(self) -> int:
         return self._place.offset
 
-    async def take(self, step: Step) -> None:
-        """Commit the step's outputs, the state after it and the group's offset, all at once."""
-        partition = self.source.partition
-        place = Place(step.end, witness(step.records[-1]) if step.records else self._place.last)
-        outputs = self._handler.process(step.records) if step.records else {}
-        step.records.clear()
-        state = self._handler.stage.state()
-        states = (state, None) if isinstance(state, BlueState) else (None, state)
-        checkpoint = Checkpoint(partition, {self._role.source: place}, self._settings, *states)
-        outputs[self._role.checkpoints] = format_.outbox(checkpoint)
-        await self._writer.commit(
-            ((topic, partition, box) for topic, box in outputs.items()), {self.source: step.end}
-        )
-        self._place = place
-        self.status = self._handler.stage.status()
-        self.committed_at = time.monotonic()
-        self._warn(outputs)
+    def read(self, step: Step) -> Flow:
+        """The step's valid records. The others become its dead letters."""
+        flow = wire.read(self._job.role.source, step.records)
+        topic, partition = self.source
+        step.dead_letters = wire.dead_letters(topic, partition, step.records, flow.batch)
+        if invalid := flow.batch.invalid:
+            self._warn("invalid records went to the dead-letter topic", count=len(invalid))
+        for row in flow.batch.omitted.values():
+            self._warn("a field was left out", offset=row.line, cause=row.reason)
+        del step.records[:-1]
+        return flow
 
-    def _warn(self, outputs: Outputs) -> None:
+    async def commit(self, step: Step, outputs: dict[Topic, Outbox]) -> None:
+        """Commit the outputs, the state after them and the group's offset, all at once."""
+        role, counters, partition = self._job.role, self._job.counters, self.source.partition
+        place = Place(step.end, witness(step.records[-1]) if step.records else self._place.last)
+        status = self.chain.status()
+        outputs[Topic.DEAD_LETTERS] = step.dead_letters
+        if status.blue and step.records:
+            outputs[Topic.METRICS] = wire.metrics(partition, self._checkpoint.run, status)
+        state, pieces = self._journal.write(self.chain)
+        checkpoint = replace(
+            self._checkpoint, places={role.source: place}, figures=status.figures(), state=state
+        )
+        queues: list[tuple[Topic, int, Iterable[Outbox]]] = [
+            *((topic, partition, [box]) for topic, box in outputs.items() if box.values),
+            (role.checkpoints, partition, chain(pieces, [outbox(checkpoint)])),
+        ]
+        outputs.clear()
+        try:
+            await self._writer.commit(queues, {self.source: step.end})
+        except Exception:
+            counters.aborted += 1
+            counters.failing = True
+            raise
+        counters.committed(step.arrivals)
+        self._place, self.status, self.committed_at = place, status, time.monotonic()
+        if status.symptom:
+            self._warn("feed is miscalibrated", symptom=status.symptom)
+        if status.starved_floor:
+            self._warn("feed is starved", p_floor=status.starved_floor)
+
+    def _warn(self, event: str, **fields: object) -> None:
         """Of each trouble, at most once a minute."""
-        troubles: dict[str, dict[str, object]] = {}
-        if (letters := outputs.get(Topic.DEAD_LETTERS)) and letters.values:
-            troubles["invalid records went to the dead-letter topic"] = {
-                "count": len(letters.values)
-            }
-        if isinstance(self.status, BlueStatus):
-            if self.status.symptom:
-                troubles["feed is miscalibrated"] = {"symptom": self.status.symptom}
-            if self.status.starved_floor:
-                troubles["feed is starved"] = {"p_floor": self.status.starved_floor}
-        for event, fields in troubles.items():
-            if self.committed_at >= self._quiet_until.get(event, 0):
-                self._quiet_until[event] = self.committed_at + WARNING_SECONDS
-                log.warning(event, extra={**self.source._asdict(), "offset": self.offset, **fields})
+        if (now := time.monotonic()) >= self._quiet_until.get(event, 0):
+            self._quiet_until[event] = now + WARNING_SECONDS
+            log.warning(event, extra={**self.source._asdict(), "offset": self.offset, **fields})

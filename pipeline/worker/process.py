@@ -47,6 +47,6 @@ async def _serve(
             "metrics": url(listener),
         }
         log.info("worker started", extra=fields)
-        ends = [asyncio.create_task(stop.wait()), *(runner.task for runner in worker.runners)]
+        ends = [asyncio.create_task(stop.wait()), *(each.task for each in worker.supervisors)]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         worker.check()

@@ -1,4 +1,4 @@
-"""Keeps one stage running: after any failure of Kafka it starts over from the checkpoints."""
+"""Keeps one agent fed: after any failure of Kafka it starts over from the checkpoints."""
 
 import asyncio
 import logging
@@ -8,9 +8,9 @@ from aiokafka.errors import KafkaError
 
 from pipeline.kafka.clients import DENIED, describe
 from pipeline.kafka.connection import UnreachableError
-from pipeline.worker.counters import Vitals
-from pipeline.worker.membership import Dispatch, Job, Session
-from pipeline.worker.partition import Owner
+from pipeline.worker.job import Job
+from pipeline.worker.membership import GroupMember
+from pipeline.worker.partition import OwnedPartition
 
 log = logging.getLogger(__name__)
 
@@ -18,28 +18,27 @@ FINISH_SECONDS = 10
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 
 
-class Runner:
-    def __init__(self, job: Job, dispatch: Dispatch) -> None:
+class Supervisor:
+    def __init__(self, job: Job) -> None:
         self.job = job
-        self.vitals = Vitals()
+        self.counters = job.counters
         self.last_error: str | None = None
-        self._dispatch = dispatch
-        self._session: Session | None = None
+        self._member: GroupMember | None = None
         self.task = asyncio.create_task(self._run())
 
     @property
-    def owners(self) -> dict[int, Owner]:
-        return self._session.owners if self._session else {}
+    def owners(self) -> dict[int, OwnedPartition]:
+        return self._member.owners if self._member else {}
 
     @property
     def ready(self) -> bool:
         """In the group, with every assigned partition recovered and able to commit."""
-        return self._session is not None and self._session.ready and not self.vitals.failing
+        return self._member is not None and self._member.ready and not self.counters.failing
 
     async def stop(self) -> None:
-        if self._session is not None:
+        if self._member is not None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._session.finish(), FINISH_SECONDS)
+                await asyncio.wait_for(self._member.finish(), FINISH_SECONDS)
         self.task.cancel()
         await asyncio.wait([self.task])
 
@@ -47,20 +46,20 @@ class Runner:
         """Ends only when stopped, or by an error that trying again cannot cure."""
         pause = FIRST_PAUSE
         while True:
-            self.vitals.tick()
-            progress = self.vitals.transactions
+            self.counters.tick()
+            progress = self.counters.transactions
             try:
                 await self.job.deployment.connection.check()
-                self._session = Session(self.job, self.vitals, self._dispatch)
-                await self._session.run()
+                self._member = GroupMember(self.job)
+                await self._member.run()
                 return
             except DENIED:
                 raise
             except (KafkaError, UnreachableError, OSError) as error:
-                self.vitals.restarts += 1
+                self.counters.restarts += 1
                 self.last_error = describe(error)
                 fields = {"stage": self.job.role.name, "cause": self.last_error}
                 log.warning("starting over from the checkpoints", extra=fields)
-            healthy = self.vitals.transactions > progress
+            healthy = self.counters.transactions > progress
             pause = FIRST_PAUSE if healthy else min(2 * pause, LONGEST_PAUSE)
             await asyncio.sleep(pause)

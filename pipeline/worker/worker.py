@@ -13,16 +13,17 @@ from pipeline.checkpoints.format import Settings
 from pipeline.checkpoints.recovery import open_inspector
 from pipeline.kafka.connection import UnreachableError
 from pipeline.kafka.log import open_log
-from pipeline.stages.blue import Blue, BlueStatus
-from pipeline.stages.injector import Injector
+from pipeline.stages.chain import Chain
+from pipeline.stages.outputs import DECISIONS
 from pipeline.stages.plan import Plan
-from pipeline.stages.scored import Reading
-from pipeline.topics import setup
+from pipeline.stages.stage import Flow, Status
+from pipeline.topics import setup, wire
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.roles import roles
 from pipeline.worker.app import App
-from pipeline.worker.membership import Job
-from pipeline.worker.supervisor import Runner
+from pipeline.worker.job import Job
+from pipeline.worker.supervisor import Supervisor
+from producers.observation.batch import Batch
 
 log = logging.getLogger(__name__)
 
@@ -34,36 +35,36 @@ OPEN_FILES = 10_240
 
 
 class Worker:
-    def __init__(self, deployment: Deployment, plan: Plan, runners: list[Runner]) -> None:
+    def __init__(self, deployment: Deployment, plan: Plan, supervisors: list[Supervisor]) -> None:
         self.deployment = deployment
         self.plan = plan
-        self.runners = runners
+        self.supervisors = supervisors
         self.reachable = True
 
     @property
     def live(self) -> bool:
-        """Each stage's loop comes round, be it to find nothing or to try the broker again."""
-        return all(not r.task.done() and r.vitals.silence < STALLED_SECONDS for r in self.runners)
+        """Each agent's loop comes round, be it to find nothing or to try the broker again."""
+        return all(
+            not r.task.done() and r.counters.silence < STALLED_SECONDS for r in self.supervisors
+        )
 
     @property
     def ready(self) -> bool:
-        return self.reachable and self.live and all(runner.ready for runner in self.runners)
+        return (
+            self.reachable
+            and self.live
+            and all(supervisor.ready for supervisor in self.supervisors)
+        )
 
-    def blue(self) -> dict[int, BlueStatus]:
-        """The committed status of the partitions that this worker tests."""
-        return {p: s for p, s in self._statuses() if isinstance(s, BlueStatus)}
-
-    def unattacked(self) -> dict[int, Reading]:
-        return {p: s for p, s in self._statuses() if isinstance(s, Reading)}
+    def statuses(self) -> list[tuple[int, Status]]:
+        """The committed status of each agent's partitions."""
+        return [(p, owner.status) for s in self.supervisors for p, owner in s.owners.items()]
 
     def check(self) -> None:
-        """Raise what ended a stage, if anything has."""
-        for runner in self.runners:
-            if runner.task.done():
-                runner.task.result()
-
-    def _statuses(self) -> list[tuple[int, BlueStatus | Reading]]:
-        return [(p, owner.status) for r in self.runners for p, owner in r.owners.items()]
+        """Raise what ended an agent's loop, if anything has."""
+        for supervisor in self.supervisors:
+            if supervisor.task.done():
+                supervisor.task.result()
 
     async def probe(self) -> None:
         """Notice a broker that has gone away: an idle consumer would only see no records."""
@@ -82,13 +83,13 @@ class Worker:
 
     async def stop(self) -> None:
         """Red first, so that the tester can finish what Red has delivered."""
-        tester, *red = self.runners
+        tester, *red = self.supervisors
         if red and self.ready:
             await red[0].stop()
             with suppress(TimeoutError, KafkaError):
                 async with asyncio.timeout(DRAIN_SECONDS):
                     await _drained(tester)
-        await asyncio.gather(*(runner.stop() for runner in self.runners))
+        await asyncio.gather(*(supervisor.stop() for supervisor in self.supervisors))
 
 
 @asynccontextmanager
@@ -99,14 +100,15 @@ async def running_worker(
     _allow_connections()
     batch_bytes = await _preflight(deployment, plan, settings)
     _load_kernels(plan)
-    app = App("bluewatch", loop=asyncio.get_running_loop())
-    agents = {role: app.add_stage(role.name) for role in roles(plan)}
-    await app.start()
-    runners = [
-        Runner(Job(deployment, role, plan, settings, batch_bytes, session_seconds), dispatch)
-        for role, dispatch in agents.items()
+    app = App()
+    jobs = [
+        Job(
+            deployment, role, plan, settings, batch_bytes, session_seconds, app.add_agent(role.name)
+        )
+        for role in roles(plan)
     ]
-    worker = Worker(deployment, plan, runners)
+    await app.start()
+    worker = Worker(deployment, plan, list(map(Supervisor, jobs)))
     probe = asyncio.create_task(worker.probe())
     try:
         yield worker
@@ -134,13 +136,11 @@ def _allow_connections() -> None:
 
 def _load_kernels(plan: Plan) -> None:
     """Compiling them later would hold up the heartbeats."""
-    p_value, truth = np.zeros(1), np.ones(1, dtype=np.int8)
-    Blue(plan, 0).decide(p_value, truth)
-    if plan.attack:
-        Injector(plan, 0).strike(p_value, truth)
+    batch = Batch(p_value=np.zeros(1), truth=np.ones(1, np.int8))
+    wire.outbox(Chain(plan, 0).process(Flow(batch)).batch, DECISIONS.added)
 
 
-async def _drained(tester: Runner) -> None:
+async def _drained(tester: Supervisor) -> None:
     job = tester.job
     async with open_log(job.deployment.connection) as reader:
         ends = await reader.ends(job.deployment.topic(job.role.source), list(tester.owners))

@@ -16,7 +16,7 @@ from producers.ais.windows import Windowing, Windows
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Flags, Floats, Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
-from producers.observation.columns import from_numpy, no_text, texts
+from producers.observation.columns import from_numpy, texts
 
 
 def calibrate(
@@ -111,8 +111,12 @@ class Classifier:
                 vessel, end = windows.vessel[rated], windows.end[rated]
                 smoothing = draws.uniform(self.seed, draws.SMOOTHING, vessel, end)
                 p_value = self.calibration.p_values(scores[rated], vessel, smoothing, self.delta)
-                vessel_id = from_numpy(vessel).cast(pa.string())
-                yield Batch(p_value, truth[rated], vessel_id, _spell_times(end), no_text(len(end)))
+                yield Batch(
+                    p_value=p_value,
+                    truth=truth[rated],
+                    vessel_id=from_numpy(vessel).cast(pa.string()),
+                    time=_spell_times(end),
+                )
 
 
 def _spell_times(seconds: Ints) -> pa.StringArray:

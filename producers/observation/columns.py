@@ -4,9 +4,11 @@
 than a short replay. These functions work on the buffers instead.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
@@ -60,13 +62,32 @@ def to_floats(column: pa.DoubleArray) -> Floats:
     return np.where(present(column), values, np.nan) if column.null_count else values.copy()
 
 
+def as_text(value: object) -> str | None:
+    """A JSON or Parquet value as a CSV file would hold it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))  # pandas turns integer ids into floats when one is missing
+    if isinstance(value, dict | list):
+        return msgspec.json.encode(value, enc_hook=_plain).decode()
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
 def texts(values: Sequence[str | None]) -> pa.StringArray:
     known = None
     filled: Sequence[Any] = values
-    if None in values:
+    try:
+        joined = "".join(filled)
+    except TypeError:
         known = _bits(np.array([value is not None for value in values]))
-        filled = [value or "" for value in values]
-    joined = "".join(filled)
+        filled = ["" if value is None else value for value in values]
+        joined = "".join(filled)
     sizes = map(len, filled if joined.isascii() else map(str.encode, filled))
     ends = np.zeros(len(values) + 1, np.int32)
     np.cumsum(np.fromiter(sizes, np.int32, len(values)), out=ends[1:])

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,11 @@ import pyarrow.compute as pc
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags, Floats, Ints
 from producers.observation import columns
 from producers.observation.batch import Batch, InvalidRow
+from producers.observation.encoding import as_object, excess
+from producers.observation.schema import BY_NAME, MAX_RECORD_BYTES, Kind
 from producers.recording.options import ReadOptions, fold, shown
 
 MAX_TEXT_BYTES = 512
-TEXT_FIELDS = ("vessel_id", "time", "id")
 
 _NUMBER = r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,4})?"
 _SPELLED_NUMBER = re.compile(rf"'?(?P<number>{_NUMBER})\s*(?P<percent>%?)")
@@ -34,7 +36,7 @@ _TRUTH = {
 class Cells:
     """A stretch of a table: the column of each field that it has, and each row's line.
 
-    Columns are text, except that p-values may be doubles. `invalid` are rows already left out.
+    Columns are text, except that numbers may be doubles. `invalid` are rows already left out.
     """
 
     fields: dict[str, pa.Array]
@@ -43,6 +45,11 @@ class Cells:
     invalid: list[InvalidRow] = field(default_factory=list)
     no_record: Callable[[int], bool] = lambda line: False
     """Whether a line that cannot be used was never meant as a record, and needs no report."""
+    omitted: dict[str, InvalidRow] = field(default_factory=dict)
+
+    def omit(self, name: str, line: int, fault: str) -> None:
+        """Note the first value of a describing field that does not travel as it stands."""
+        self.omitted.setdefault(name, InvalidRow(line, f"{self.names[name]} {fault}"))
 
 
 def number(text: str) -> float:
@@ -53,6 +60,10 @@ def number(text: str) -> float:
         return math.nan
     digits = spelled["number"].replace(",", ".")
     return float(Decimal(digits).scaleb(-2)) if spelled["percent"] else float(digits)
+
+
+def is_missing(text: str | None) -> bool:
+    return (text or "").strip().casefold() in (*MISSING, "null")
 
 
 def numbers(column: pa.Array) -> Floats:
@@ -74,19 +85,8 @@ def numbers(column: pa.Array) -> Floats:
     return values
 
 
-def as_text(value: object) -> str | None:
-    """A JSON or Parquet value as a CSV file would hold it."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        return str(int(value))  # pandas turns integer ids into floats when one is missing
-    return str(value)
-
-
 def _at(column: pa.Array, rows: Flags) -> list[str | None]:
-    return [as_text(value) for value in column.filter(columns.from_numpy(rows)).to_pylist()]
+    return [columns.as_text(value) for value in column.filter(columns.from_numpy(rows)).to_pylist()]
 
 
 def _truth_code(text: str | None) -> int:
@@ -113,8 +113,55 @@ def _tidy(column: pa.StringArray) -> pa.StringArray:
         if all((end.view(np.int8) > ord(" ")).all() for end in ends):
             return column
     column = pc.utf8_trim_whitespace(column)
-    filled = np.diff(columns.text_buffers(column)[0]) > 0
-    return pc.if_else(columns.from_numpy(filled), column, columns.no_text(len(column)))
+    return _only(column, _sizes(column) > 0)
+
+
+def _sizes(column: pa.StringArray) -> Ints:
+    return np.diff(columns.text_buffers(column)[0]).astype(np.int64)
+
+
+def _only(column: pa.StringArray, kept: Flags) -> pa.StringArray:
+    return pc.if_else(columns.from_numpy(kept), column, columns.no_text(len(column)))
+
+
+def _objects(column: pa.StringArray) -> pa.StringArray:
+    if column.null_count == len(column):
+        return column
+    return columns.texts([as_object(text) for text in columns.to_list(column)])
+
+
+def _finite(cells: Cells, name: str, valid: Flags) -> Floats:
+    """A describing column's numbers, with NaN for whatever else it holds."""
+    column = cells.fields[name]
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    values = numbers(column)
+    odd = ~np.isfinite(values)
+    values[odd] = np.nan
+    odd &= valid & columns.present(column)
+    for line, text in zip(cells.lines[odd].tolist(), _at(column, odd), strict=True):
+        if not is_missing(text):
+            cells.omit(name, line, f"{shown(text)} is not a number")
+            break
+    return values
+
+
+def _leave_out_excess(fields: dict[str, Any], cells: Cells, valid: Flags) -> None:
+    """So that every valid row fits on a topic. JSON spends at most six bytes on one."""
+    texts = [c for c in fields.values() if isinstance(c, pa.Array) and c.null_count < len(c)]
+    long = valid & (sum(map(_sizes, texts)) > MAX_RECORD_BYTES // 7)
+    if long.any():
+        kept = {name: np.ones(len(valid), np.bool_) for name in fields}
+        rows = np.flatnonzero(long)
+        for row, record in zip(rows, Batch(**fields).take(rows).records, strict=True):
+            for name in excess(record):
+                kept[name][row] = False
+                cells.omit(
+                    name,
+                    int(cells.lines[row]),
+                    f"takes the record past {MAX_RECORD_BYTES >> 10} KiB",
+                )
+        fields |= {name: _only(fields[name], rows) for name, rows in kept.items() if not rows.all()}
 
 
 class Converter:
@@ -125,8 +172,7 @@ class Converter:
         self._label_is_truth: bool | None = None
 
     def batch(self, cells: Cells) -> Batch:
-        size = len(cells.lines)
-        valid = np.ones(size, np.bool_)
+        valid = np.ones(len(cells.lines), np.bool_)
         invalid = list(cells.invalid)
 
         def refuse(field: str, rows: Flags, fault: str) -> None:
@@ -146,19 +192,22 @@ class Converter:
         p_value += 0.0  # -0.0 becomes 0.0
         truth = self._truth(cells, valid)
         refuse("truth", truth == _UNREADABLE, "is neither 1 nor 0 (see --truth-column)")
-        text = []
-        for name in TEXT_FIELDS:
-            column = _tidy(cells.fields[name]) if name in cells.fields else columns.no_text(size)
-            sizes = np.diff(columns.text_buffers(column)[0])
-            refuse(name, sizes > MAX_TEXT_BYTES, f"is longer than {MAX_TEXT_BYTES} bytes")
-            text.append(column)
-        if not valid.all():
-            p_value, truth = p_value[valid], truth[valid]
-            text = [column.filter(columns.from_numpy(valid)) for column in text]
+        fields = {"p_value": p_value, "truth": truth, "line": cells.lines}
+        for name, column in cells.fields.items():
+            kind = BY_NAME[name].kind
+            if kind is Kind.NUMBER:
+                fields[name] = _finite(cells, name, valid)
+            elif kind in (Kind.LABEL, Kind.TEXT, Kind.OBJECT):
+                fields[name] = _objects(_tidy(column)) if kind is Kind.OBJECT else _tidy(column)
+            if kind is Kind.LABEL:
+                too_long = _sizes(fields[name]) > MAX_TEXT_BYTES
+                refuse(name, too_long, f"is longer than {MAX_TEXT_BYTES} bytes")
+        _leave_out_excess(fields, cells, valid)
+        batch = Batch(**fields).where(valid)
         invalid.sort(key=lambda row: row.line)
-        reported = [row for row in invalid if not cells.no_record(row.line)]
-        vessel_id, time, id_ = text
-        return Batch(p_value, truth, vessel_id, time, id_, reported)
+        batch.invalid = [row for row in invalid if not cells.no_record(row.line)]
+        batch.omitted = cells.omitted
+        return batch
 
     def _tail(self, z: Floats) -> Floats:
         from scipy.special import ndtr
@@ -172,7 +221,7 @@ class Converter:
         if "truth" not in cells.fields or self._label_is_truth is False:
             return unknown
         truth = _truth(cells.fields["truth"])
-        if self._options.truth_column or fold(cells.names["truth"]) != "label":
+        if self._options.asked("truth") or fold(cells.names["truth"]) != "label":
             return truth
         # A column called "label" may as well hold names or classes. Its first rows tell.
         if self._label_is_truth is None and valid.any():

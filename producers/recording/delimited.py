@@ -18,7 +18,8 @@ import pyarrow.csv
 from producers.base.errors import BluewatchError
 from producers.observation.batch import InvalidRow
 from producers.observation.columns import texts
-from producers.recording.cells import TEXT_FIELDS, Cells
+from producers.observation.schema import BY_NAME, Kind
+from producers.recording.cells import Cells
 from producers.recording.layout import (
     HEAD_LINES,
     Layout,
@@ -37,6 +38,11 @@ _ENDS_WITH_TOTALS = re.compile(
     rf'^"?({"|".join(_TOTALS)})\b'.encode(), re.IGNORECASE | re.MULTILINE
 )
 _ONE_LINE_LIST = re.compile(r"(?:[01]?\.\d+(?:e-?\d+)?|\d+e-\d+|[01])", re.IGNORECASE)
+_MOJIBAKE = re.compile("[\udc80-\udcff]")
+_NOT_UTF8 = (
+    "is not UTF-8. Save the file as UTF-8, or name its --encoding "
+    "(cp1252 is usual on Western Windows)"
+)
 
 
 def read_delimited(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[Cells]:
@@ -91,8 +97,9 @@ class _Table:
             return self._is_no_record(text()[line - first_line], line)
 
         cells = self._regular(chunk, no_record) or self._row_by_row(text(), final, no_record)
-        for field in cells.fields.keys() & TEXT_FIELDS:
-            cells.fields[field] = spreadsheet.restore(cells.fields[field])
+        for field, column in cells.fields.items():
+            if BY_NAME[field].kind in (Kind.LABEL, Kind.TEXT):
+                cells.fields[field] = spreadsheet.restore(column)
         return cells
 
     def _is_no_record(self, text: str, line: int) -> bool:
@@ -151,10 +158,11 @@ class _Table:
 
     def _row_by_row(self, text: list[str], final: bool, no_record: Callable[[int], bool]) -> Cells:
         layout = self._layout
-        named, needed = len(layout.names), max(layout.columns.values()) + 1
+        named = len(layout.names)
+        needed = 1 + max(at for field, at in layout.columns.items() if not BY_NAME[field].describes)
         rows, lines, invalid = [], [], []
         for line, cells in self._split_rows(text, final):
-            # A short row may lack a field in the middle, so it has to reach every column in use.
+            # A short row may lack a field in the middle, so it must reach every column that counts.
             if len(cells) < needed or (len(cells) > named and "".join(cells[named:]).strip()):
                 reason = f"the row has {len(cells)} field(s) and the table has {named}"
                 invalid.append(InvalidRow(line, reason))
@@ -163,18 +171,17 @@ class _Table:
             else:
                 rows.append(cells)
                 lines.append(line)
-        fields = {}
+        read = Cells({}, self._names, np.array(lines, np.int64), invalid, no_record)
         for field, column in layout.columns.items():
-            values = [row[column] for row in rows]
-            try:
-                fields[field] = texts(values)
-            except UnicodeEncodeError:
-                line = next(n for n, v in zip(lines, values, strict=True) if _is_mojibake(v))
-                raise BluewatchError(
-                    f"line {line} is not UTF-8. Save the file as UTF-8, or name its --encoding "
-                    "(cp1252 is usual on Western Windows)."
-                ) from None
-        return Cells(fields, self._names, np.array(lines, np.int64), invalid, no_record)
+            values = [row[column] if column < len(row) else "" for row in rows]
+            if _MOJIBAKE.search("".join(values)):
+                line = next(n for n, v in zip(lines, values, strict=True) if _MOJIBAKE.search(v))
+                if not BY_NAME[field].describes:
+                    raise BluewatchError(f"line {line} {_NOT_UTF8}.")
+                read.omit(field, line, _NOT_UTF8)
+                values = [_MOJIBAKE.sub("\N{REPLACEMENT CHARACTER}", value) for value in values]
+            read.fields[field] = texts(values)
+        return read
 
     def _split_rows(self, text: list[str], final: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and fields."""
@@ -204,7 +211,3 @@ class _Table:
             yield self._next_line + at, split(text[at], delimiter)  # it has a stray quote
             at += 1
         self._next_line += at
-
-
-def _is_mojibake(text: str) -> bool:
-    return re.search("[\udc80-\udcff]", text) is not None

@@ -14,10 +14,11 @@ import pyarrow as pa
 
 from producers.base.errors import BluewatchError
 from producers.observation.batch import InvalidRow
-from producers.observation.columns import from_numpy, no_text, texts
-from producers.recording.cells import Cells, as_text
+from producers.observation.columns import as_text, from_numpy, no_text, texts
+from producers.observation.schema import BY_NAME, Kind
+from producers.recording.cells import Cells
 from producers.recording.layout import HEAD_LINES
-from producers.recording.options import USUAL_NAMES, ReadOptions
+from producers.recording.options import ReadOptions
 from producers.tables.stream import MAX_LINE_BYTES
 
 Record = dict[str, Any]
@@ -67,7 +68,7 @@ def read_json_array(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[C
 
 def _check_keys(keys: Sequence[str], options: ReadOptions) -> None:
     """Refuse a recording whose first records all lack the p-value, or a key that was asked for."""
-    for field in USUAL_NAMES:
+    for field in BY_NAME:
         if keys and options.requires(field) and not options.matches(field, keys):
             raise options.missing(field, list(dict.fromkeys(keys)))
 
@@ -86,7 +87,7 @@ def _cells(
             options.p_column_among(shape)
     fields, names = {"p_value": no_text(len(records))}, {}
     nested = np.zeros(len(records), np.bool_)
-    for field in USUAL_NAMES:
+    for field in BY_NAME:
         if found := [keys[column] for column in options.matches(field, keys)]:
             names[field], *others = sorted(found, key=lambda key: key != field)
             column = [record.get(names[field]) for record in records]
@@ -95,7 +96,7 @@ def _cells(
                     r.get(key) if v is None else v for r, v in zip(records, column, strict=True)
                 ]
             kinds = set(map(type, column))
-            if kinds & {list, dict}:
+            if kinds & {list, dict} and not BY_NAME[field].describes:
                 nested |= [isinstance(value, list | dict) for value in column]
                 column = [None if isinstance(value, list | dict) else value for value in column]
             fields[field] = _column(field, column, kinds)
@@ -108,7 +109,7 @@ def _cells(
 
 
 def _column(field: str, values: list[Any], kinds: set[type]) -> pa.Array:
-    if kinds == {float} and field == "p_value":
+    if kinds == {float} and BY_NAME[field].kind in (Kind.PROBABILITY, Kind.NUMBER):
         return from_numpy(np.array(values, np.float64))
     if kinds == {bool}:
         return from_numpy(np.array(values, np.bool_)).cast(pa.string())

@@ -2,19 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from producers.base.errors import BluewatchError
+from producers.observation.schema import BY_NAME
 
-USUAL_NAMES = {
-    "p_value": ("pvalue", "pvalues", "pval", "pvals", "p", "rawp", "praw", "prt", "prz"),
-    "vessel_id": ("vesselid", "mmsi", "vessel", "shipid", "ship", "vesselname", "shipname"),
-    "time": ("time", "timestamp", "datetime", "basedatetime", "timeutc", "date"),
-    "id": ("id", "recordid"),
-    "truth": ("truth", "groundtruth", "isalternative", "isanomaly", "label"),
-}
-"""Each field's column names as `fold` gives them, the preferred one first."""
 _SHOWN_COLUMNS = 20
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -30,36 +22,31 @@ def shown(value: object) -> str:
     return text if len(text) <= 42 else f"{text[:39]}..."
 
 
-@dataclass(frozen=True, slots=True)
 class ReadOptions:
-    """A column is given by name or by number from 1; "none" leaves an optional field out."""
+    """`X_column` gives a field's column by name or by number from 1; "none" leaves it out."""
 
-    p_column: str | None = None
-    z_column: str | None = None
-    z_tail: Literal["upper", "lower", "both"] = "upper"
-    vessel_column: str | None = None
-    time_column: str | None = None
-    id_column: str | None = None
-    truth_column: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.p_column and self.z_column:
+    def __init__(
+        self,
+        z_column: str | None = None,
+        z_tail: Literal["upper", "lower", "both"] = "upper",
+        encoding: str | None = None,
+        **columns: str | None,
+    ) -> None:
+        self.z_column, self.z_tail, self.encoding = z_column, z_tail, encoding
+        fields = {f"{field.option}_column": name for name, field in BY_NAME.items()}
+        self._asked = {fields[option]: column for option, column in columns.items() if column}
+        if z_column and "p_value" in self._asked:
             raise BluewatchError("give --p-column or --z-column, not both.")
+        if z_column:
+            self._asked["p_value"] = z_column
         try:
-            "".encode(self.encoding or "utf-8")
+            "".encode(encoding or "utf-8")
         except LookupError:
-            raise BluewatchError(f"--encoding: {self.encoding!r} is not known.") from None
+            raise BluewatchError(f"--encoding: {encoding!r} is not known.") from None
 
     def asked(self, field: str) -> str | None:
         """The column that the user named for a field."""
-        return {
-            "p_value": self.p_column or self.z_column,
-            "vessel_id": self.vessel_column,
-            "time": self.time_column,
-            "id": self.id_column,
-            "truth": self.truth_column,
-        }[field]
+        return self._asked.get(field)
 
     def position(self, field: str) -> int:
         """The number that the user gave for the field's column, or 0."""
@@ -74,7 +61,7 @@ class ReadOptions:
         asked = self.asked(field)
         if asked and (asked in names or not fold(asked).strip("0123456789")):
             return [column for column, name in enumerate(names) if name == asked]
-        wanted = [fold(asked)] if asked else USUAL_NAMES[field]
+        wanted = [fold(asked)] if asked else BY_NAME[field].usual.split()
         folded = list(map(fold, names))
         found = [column for column, name in enumerate(folded) if name in wanted]
         return sorted(found, key=lambda column: wanted.index(folded[column]))
@@ -93,7 +80,7 @@ class ReadOptions:
     def locate(self, names: Sequence[str], unnamed_p: int | None = None) -> dict[str, int]:
         """The column of each field that the table has; of p-values, `unnamed_p` failing all."""
         columns = {}
-        for field in USUAL_NAMES:
+        for field in BY_NAME:
             if 1 <= self.position(field) <= len(names):
                 columns[field] = self.position(field) - 1
             elif found := (

@@ -1,17 +1,18 @@
 """Telling a recording's format from its content, and reading it in batches."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain
+from typing import Any
 
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch, InvalidRow
+from producers.recording.arrow import read_parquet, read_table
 from producers.recording.cells import Cells, Converter
 from producers.recording.delimited import read_delimited
 from producers.recording.json_lines import read_json_array, read_json_lines
 from producers.recording.options import ReadOptions
-from producers.recording.parquet import read_parquet
 from producers.tables.stream import HEAD_BYTES, Stream, line_chunks, naming_errors, open_stream
 
 MAX_BATCH_ROWS = 65_536
@@ -21,20 +22,26 @@ _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")
 _DEFAULTS = ReadOptions()
 
 
-def read_recording(source: str, options: ReadOptions = _DEFAULTS) -> Iterator[Batch]:
-    """The records of a file, or of standard input for "-", in the file's order.
+def read_recording(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Batch]:
+    """The records of a file, of standard input for "-", or of a table in memory, in order.
 
     A batch may hold invalid rows only. A recording without one valid row is an error.
     """
     converter = Converter(options)
-    first_invalid: list[InvalidRow] = []
+    first_invalid: Sequence[InvalidRow] = []
     usable = False
-    with naming_errors(source), open_stream(source) as stream:
-        for batch in map(converter.batch, _cells(stream, options)):
+    with naming_errors(source), ExitStack() as stack:
+        if isinstance(source, str):
+            cells = _cells(stack.enter_context(open_stream(source)), options)
+        else:
+            cells = read_table(source, options)
+        for batch in map(converter.batch, cells):
             usable = usable or len(batch) > 0
             first_invalid = first_invalid or batch.invalid[:1]
+            first = batch.slice(0, MAX_BATCH_ROWS)
+            first.invalid, first.omitted = batch.invalid, batch.omitted
             if len(batch) or batch.invalid:
-                yield replace(batch.slice(0, MAX_BATCH_ROWS), invalid=batch.invalid)
+                yield first
             for start in range(MAX_BATCH_ROWS, len(batch), MAX_BATCH_ROWS):
                 yield batch.slice(start, start + MAX_BATCH_ROWS)
         if not usable:

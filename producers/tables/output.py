@@ -7,34 +7,28 @@ import stat
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from producers.base.arrays import UNKNOWN
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
-from producers.observation.columns import from_numpy
+from producers.observation.columns import from_numpy, texts
+from producers.observation.encoding import json_lines
+from producers.observation.schema import FIELDS, Field, Kind
 from producers.tables import spreadsheet
 
-Write = Callable[[pa.RecordBatch], None]
+Write = Callable[[Batch], object]
+Fields = tuple[Field, ...]
 
-FLAG = pa.int8()
-"""The type of a column that holds 0 or 1."""
-RECORDING_SCHEMA = pa.schema(
-    {
-        "p_value": pa.float64(),
-        "vessel_id": pa.string(),
-        "time": pa.string(),
-        "id": pa.string(),
-        "truth": FLAG,
-    }
-)
+_LEADING = 5
+"""Added columns follow this many fields, so that a new field moves no other column."""
 _BATCHES_AHEAD = 2
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".html")
 """Suffixes that promise another format than the CSV that they would get."""
@@ -89,29 +83,28 @@ def _create(path: str | Path, actual: Path, mode: str) -> BinaryIO:
         raise BluewatchError(f"cannot write {path}: {error.strerror}.") from error
 
 
-class TableWriter:
-    """Formats and writes in a thread, while the caller makes the next batch."""
-
-    def __init__(self, write: Write, thread: Executor) -> None:
-        self._write = write
-        self._thread = thread
-        self._pending: deque[Future[None]] = deque()
-
-    def write(self, batch: pa.RecordBatch) -> None:
-        """The batch's arrays must not change afterwards. An error may come from a later call."""
-        self._pending.append(self._thread.submit(self._write, batch))
-        self.wait(_BATCHES_AHEAD)
-
-    def wait(self, unwritten: int = 0) -> None:
-        while len(self._pending) > unwritten:
-            self._pending.popleft().result()
+def to_arrow(batch: Batch, added: Fields, flag: pa.DataType | None = None) -> pa.RecordBatch:
+    """The observations and the `added` columns. Flags are 0 or 1, unless `flag` is another type."""
+    arrays = {}
+    for field in (*FIELDS[:_LEADING], *added, *FIELDS[_LEADING:]):
+        column = batch.column(field)
+        if field.kind in (Kind.TRUTH, Kind.FLAG, Kind.ALARM):
+            column = from_numpy(column.view(np.int8), column != UNKNOWN)
+            column = column.cast(flag) if flag else column
+        elif field.kind is Kind.NUMBER:
+            column = from_numpy(column, ~np.isnan(column))
+        elif isinstance(column, np.ndarray):
+            column = texts(column.tolist()) if field.kind is Kind.TEXT else from_numpy(column)
+        arrays[field.name] = column
+    return pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
 
 
 @contextmanager
-def table_writer(
-    path: str | Path, schema: pa.Schema, inputs: Sequence[str]
-) -> Iterator[TableWriter]:
-    """Write CSV or, by the suffix, TSV, JSON Lines or Parquet; gzipped if ".gz" follows."""
+def table_writer(path: str | Path, added: Fields, inputs: Sequence[str]) -> Iterator[Write]:
+    """Write CSV or, by the suffix, TSV, JSON Lines or Parquet; gzipped if ".gz" follows.
+
+    A thread writes while the caller makes the next batch, so an error may come from a later call.
+    """
     name = str(path).lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix in _NOT_WRITTEN:
@@ -121,60 +114,59 @@ def table_writer(
         if name.endswith(".gz"):
             file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0)))
         if suffix == ".parquet":
-            from pyarrow.parquet import ParquetWriter
-
-            write = stack.enter_context(ParquetWriter(file, schema)).write_batch
+            write = _parquet(file, added, stack)
         elif suffix in (".jsonl", ".ndjson"):
-            write = _json_lines(file, schema)
+            write = _json_lines(file, added)
         else:
-            write = _delimited(file, schema, "\t" if suffix == ".tsv" else ",")
-        table = TableWriter(write, stack.enter_context(ThreadPoolExecutor(1)))
-        yield table
-        table.wait()
+            write = _delimited(file, added, "\t" if suffix == ".tsv" else ",")
+        thread = stack.enter_context(ThreadPoolExecutor(1))
+        pending: deque[Future[object]] = deque()
+
+        def submit(batch: Batch) -> None:
+            pending.append(thread.submit(write, batch))
+            if len(pending) > _BATCHES_AHEAD:
+                pending.popleft().result()
+
+        yield submit
+        for future in pending:
+            future.result()
 
 
-def _json_lines(file: BinaryIO, schema: pa.Schema) -> Write:
-    """As on the topics: flags are true or false, and a field with no value is left out."""
-    fields = [(name, object, None) for name in schema.names]
-    record = msgspec.defstruct("Record", fields, omit_defaults=True, gc=False)
-    encoder = msgspec.json.Encoder()
+def _parquet(file: BinaryIO, added: Fields, stack: ExitStack) -> Write:
+    from pyarrow.parquet import ParquetWriter
 
-    def write(batch: pa.RecordBatch) -> None:
-        columns = [c.cast(pa.bool_()) if c.type == FLAG else c for c in batch.columns]
-        file.write(encoder.encode_lines(map(record, *(c.to_pylist() for c in columns))))
-
-    return write
+    writer = stack.enter_context(ParquetWriter(file, to_arrow(Batch(), added).schema))
+    return lambda batch: writer.write_batch(to_arrow(batch, added))
 
 
-def _delimited(file: BinaryIO, schema: pa.Schema, delimiter: str) -> Write:
-    file.write(f"{delimiter.join(schema.names)}\n".encode())
+def _json_lines(file: BinaryIO, added: Fields) -> Write:
+    shown = tuple(f._replace(kind=Kind.FLAG) if f.kind is Kind.ALARM else f for f in added)
+    return lambda batch: file.write(json_lines(batch, shown))
+
+
+def _delimited(file: BinaryIO, added: Fields, delimiter: str) -> Write:
+    names = to_arrow(Batch(), added).schema.names
+    file.write(f"{delimiter.join(names)}\n".encode())
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=4096)
 
-    def write(batch: pa.RecordBatch) -> None:
+    def write(batch: Batch) -> None:
         columns = [
             spreadsheet.defuse(column) if column.type == pa.string() else column
-            for column in batch.columns
+            for column in to_arrow(batch, added).columns
         ]
         text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, schema=schema), text, options)
+        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names=names), text, options)
         file.write(text.getvalue())
         file.flush()
 
     return write
 
 
-def recording_columns(batch: Batch) -> list[pa.Array]:
-    """The batch as the columns of `RECORDING_SCHEMA`."""
-    truth = from_numpy(batch.truth, batch.truth != UNKNOWN)
-    return [from_numpy(batch.p_value), batch.vessel_id, batch.time, batch.id, truth]
-
-
 def write_recording(path: str | Path, batches: Iterable[Batch], inputs: Sequence[str]) -> int:
     """Write a file that `read_recording` reads back, and return its number of records."""
     records = 0
-    with table_writer(path, RECORDING_SCHEMA, inputs) as table:
+    with table_writer(path, (), inputs) as write:
         for batch in batches:
-            columns = recording_columns(batch)
-            table.write(pa.RecordBatch.from_arrays(columns, schema=RECORDING_SCHEMA))
+            write(batch)
             records += len(batch)
     return records

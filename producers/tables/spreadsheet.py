@@ -11,6 +11,8 @@ _FIRST_BYTES = b"'=+-@ \t\n\f\r"
 
 def _may_start_with(column: pa.StringArray, characters: bytes) -> bool:
     """A quick look at first bytes, which spares most columns the regular expression."""
+    if column.null_count == len(column):
+        return False
     offsets, data = text_buffers(column)
     first = data.take(offsets[:-1], mode="clip").tobytes() if len(data) else b""
     return any(character in first for character in characters)

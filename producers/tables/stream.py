@@ -65,12 +65,14 @@ class _Rewound(io.RawIOBase):
         return head or self._file.read(size)
 
 
-def source_name(source: str) -> str:
+def source_name(source: object) -> str:
+    if not isinstance(source, str):
+        return "the table"
     return "standard input" if source == "-" else source
 
 
 @contextmanager
-def naming_errors(source: str, *damage: type[Exception]) -> Iterator[None]:
+def naming_errors(source: object, *damage: type[Exception]) -> Iterator[None]:
     """Say which file an error is about. `damage` is what else a broken file of its kind raises."""
     name = source_name(source)
     unreadable: tuple[type[Exception], ...] = (OSError, pa.ArrowException, *damage)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from bluewatch.cli.console import say
 from bluewatch.cli.logs import quiet_libraries
+from bluewatch.cli.terminal import say
 from pipeline.kafka.broker.native import NativeBroker
 from pipeline.kafka.broker.settings import free_port
 from tests.faults.harness import run, shuffled_faults

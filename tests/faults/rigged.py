@@ -16,6 +16,7 @@ from aiokafka.errors import LeaderNotAvailableError
 from msgspec.structs import replace
 
 from bluewatch.cli.main import main
+from pipeline.checkpoints.journal import Stored
 from pipeline.checkpoints.recovery import Inspector
 
 RIG = os.environ.get("RIG")
@@ -38,7 +39,7 @@ async def rigged_resume(*arguments, fenced):
         os.kill(os.getpid(), signal.SIGKILL)
     found = await resume(*arguments, fenced=fenced)
     if RIG == "forget-state":
-        return {partition: replace(found[partition], tester=None) for partition in found}
+        return {partition: replace(found[partition], state=Stored()) for partition in found}
     return found
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
-from producers.observation.columns import no_text, texts
+from producers.observation.columns import texts
 from producers.simulator import Scenario, simulate_vessels
 from producers.tables.output import atomic_output, write_recording
 from tests.recording.support import gather, read
@@ -28,7 +28,7 @@ def batch_of(names, p_value=None):
     size = len(names)
     p_value = np.array(p_value or [0.5] * size)
     truth = (np.arange(size) % 3 - 1).astype(np.int8)
-    return Batch(p_value, truth, texts(names), no_text(size), texts(names))
+    return Batch(p_value=p_value, truth=truth, vessel_id=texts(names), id=texts(names))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

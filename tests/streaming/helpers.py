@@ -22,7 +22,7 @@ def working(deployment, plan):
 
 
 def settled(worker):
-    tallies = [status.main.tally for status in worker.blue().values()]
+    tallies = [status.blue.tally for _, status in worker.statuses() if status.blue]
     return sum(tally.tests + tally.stolen + tally.invalid for tally in tallies)
 
 

@@ -98,7 +98,7 @@ def test_retention_of_markers_and_aborted_records_is_no_loss(deployment):
         transact(deployment, "observations", [(observations(0, 2), "commit")])
         decided(deployment, 2)
         transact(deployment, "observations", [(observations(8, 9), "abort")])
-        eventually(lambda: worker.runners[0].owners[0].offset == 5)
+        eventually(lambda: worker.supervisors[0].owners[0].offset == 5)
     expire(deployment, "observations", -1)
     send(deployment, observations(2, 3))
     work_until(deployment, Plan(), 3)
@@ -161,7 +161,7 @@ def test_a_fenced_worker_reloads_rather_than_go_on(deployment):
         transact(deployment, "decisions", [], deployment.transactional_id("tester", 0))
         publish(deployment, 100, 200)
         assert differences(deployment, expected_topics(Plan(), feed(0, 200)), wait=True) == []
-        assert worker.runners[0].vitals.restarts == 1
+        assert worker.supervisors[0].counters.restarts == 1
 
 
 def test_recovery_reads_only_the_end_of_a_long_checkpoint_log(deployment, monkeypatch):

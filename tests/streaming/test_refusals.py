@@ -7,7 +7,7 @@ import pytest
 from aiokafka.admin import NewPartitions
 from msgspec.structs import replace
 
-from pipeline.checkpoints.repair import open_state
+from pipeline.checkpoints.repair import open_checkpoints
 from pipeline.kafka.admin import open_admin
 from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Topic
@@ -18,6 +18,7 @@ from tests.streaming.helpers import (
     delete_topic,
     expire,
     publish,
+    settled,
     topic_names,
     work_until,
     working,
@@ -45,7 +46,7 @@ def refusal(deployment, plan=PLAN):
 
 def reset(deployment, origin="undecided", partitions=None):
     async def main():
-        async with open_state(deployment) as state:
+        async with open_checkpoints(deployment) as state:
             return await state.reset(origin, partitions)
 
     return asyncio.run(main())
@@ -81,7 +82,7 @@ def test_settings_are_pinned_before_the_first_record(deployment):
 def test_a_refused_worker_exits_with_3_and_leaves_the_running_one_alone(used):
     with working(used, PLAN) as worker:
         result = run(used, "worker", "--metrics-port", 0)
-        assert (worker.runners[0].vitals.recoveries, worker.ready) == (1, True)
+        assert (worker.supervisors[0].counters.recoveries, worker.ready) == (1, True)
     assert result.returncode == 3
     assert "--procedure is paced, but the checkpoint has saffron" in result.stderr
     assert "Traceback" not in result.stderr
@@ -96,7 +97,7 @@ def flipped(value):
     [
         (flipped, "is damaged (its checksum does not match)"),
         (lambda value: value[:-20], "is damaged"),
-        (lambda value: value.replace(b'"format":1', b'"format":2'), "upgrade bluewatch"),
+        (lambda value: value.replace(b'"format":2', b'"format":3'), "upgrade bluewatch"),
         (lambda _: None, "deleted by a tombstone"),
     ],
 )
@@ -163,7 +164,7 @@ def test_a_feed_deleted_under_a_running_worker(used):
     with working(used, PLAN) as worker:
         read(used, "decisions", 150)
         administer(used, lambda admin: admin.delete_topics([used.topic("observations")]))
-        eventually(lambda: worker.runners[0].task.done(), 90)
+        eventually(lambda: worker.supervisors[0].task.done(), 90)
         with pytest.raises(RefusedError, match="recreated or cut short"):
             worker.check()
     assert ids(used) == list(range(1, 151))
@@ -200,7 +201,7 @@ def test_a_feed_that_no_worker_has_read_can_grow(deployment):
 
 def test_reset_asks_first_and_waits_for_the_workers(used):
     with working(used, PLAN) as worker:
-        eventually(lambda: worker.blue()[0].main.tally.tests == 150)
+        eventually(lambda: settled(worker) == 150)
         busy = run(used, "state", "reset", "--yes")
     assert (busy.returncode, "are running" in busy.stderr) == (3, True)
     declined = run(used, "state", "reset", input="n\n")
@@ -212,7 +213,23 @@ def test_reset_asks_first_and_waits_for_the_workers(used):
     assert run(used, "state", "reset", input="y\n").returncode == 0
     publish(used, 150, 160)
     work_until(used, Plan(alpha=0.1), 10)
-    assert [d["index"] for d in read_json(used, "decisions")] == [*range(1, 151), *range(1, 11)]
+    places = [(d["run"], d["index"]) for d in read_json(used, "decisions")]
+    assert places == [(1, n + 1) for n in range(150)] + [(2, n + 1) for n in range(10)]
+    assert [record["run"] for record in read_json(used, "metrics")][-1] == 2
+
+
+def test_a_run_is_never_used_twice_even_if_the_checkpoints_are_lost(used):
+    first_run = read(used, "checkpoints")[-1].value
+    reset(used)
+    work_until(used, PLAN, 50)
+    send(used, [first_run], "checkpoints", key=b"0")
+    assert "is of run 1, but decisions of run 2 exist" in refusal(used)
+    for topic in ("checkpoints", "red-checkpoints"):
+        delete_topic(used, topic)
+    reset(used)
+    publish(used, 150, 151)
+    work_until(used, PLAN, 1)
+    assert read_json(used, "decisions")[-1]["run"] == 3
 
 
 def test_red_can_be_switched_on_and_off_with_no_record_lost_or_repeated(used):

@@ -1,18 +1,24 @@
 import base64
 import json
+from types import SimpleNamespace
 
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.topics import wire
+from pipeline.topics import reading, wire
+from pipeline.topics.deployment import Topic
 from pipeline.topics.setup import MIN_MESSAGE_BYTES
-from producers.observation.schema import Observation
+from producers.observation.batch import InvalidRow
+from producers.observation.schema import MAX_DEPTH, MAX_RECORD_BYTES, Observation
 from tests.streaming.helpers import records
 
-DECODER = wire.Decoder(Observation)
 GOOD = b'{"p_value": 0.5}'
+
+
+def decode(fetched):
+    batch = wire.read(Topic.OBSERVATIONS, fetched).batch
+    return batch.key, batch.records, [(row.line, row.reason) for row in batch.invalid]
 
 
 def nested(depth):
@@ -43,18 +49,18 @@ INVALID = {
     b'{"p_value": 1.0000001}': "<= 1",
     b'{"p_value": 0.5, "truth": "maybe"}': "truth",
     b'{"p_value": 0.5, "vessel_id": ["a"]}': "vessel_id",
-    nested(wire.MAX_DEPTH + 1): "nested more than 128",
+    nested(MAX_DEPTH + 1): "nested more than 128",
     b"[" * 60_000: "nested more than 128",
-    padded(wire.MAX_RECORD_BYTES + 1): "the limit is 65536",
+    padded(MAX_RECORD_BYTES + 1): "the limit is 65536",
 }
 
 
 @pytest.mark.parametrize(("value", "reason"), INVALID.items(), ids=range(len(INVALID)))
 def test_an_invalid_record_has_its_reason_and_spares_its_neighbours(value, reason):
-    keys, valid, invalid = DECODER.decode(records([GOOD, value, GOOD]))
+    keys, valid, invalid = decode(records([GOOD, value, GOOD]))
     assert (len(keys), valid) == (2, [Observation(0.5)] * 2)
-    [(record, found)] = invalid
-    assert record.offset == 1
+    [(offset, found)] = invalid
+    assert offset == 1
     assert reason in found
 
 
@@ -67,28 +73,29 @@ def test_an_invalid_record_has_its_reason_and_spares_its_neighbours(value, reaso
         ({"p_value": 0.5, "id": "[" * 500}, Observation(0.5, id="[" * 500)),
         ({"p_value": 0.5, "more": [[]] * 500}, Observation(0.5)),
         ('{"p_value": 0.5, "vessel_id": "Ærø"}'.encode(), Observation(0.5, "Ærø")),
-        (nested(wire.MAX_DEPTH), Observation(0.5)),
-        (padded(wire.MAX_RECORD_BYTES), Observation(0.5)),
+        (nested(MAX_DEPTH), Observation(0.5)),
+        (padded(MAX_RECORD_BYTES), Observation(0.5)),
     ],
     ids=range(8),
 )
 def test_valid_records(value, expected):
-    assert DECODER.decode(records([value], key=None)) == ([None], [expected], [])
+    assert decode(records([value], key=None)) == ([None], [expected], [])
 
 
 def test_a_key_has_a_limit_too():
-    _, valid, [(_, reason)] = DECODER.decode(records([GOOD], key=b"k" * (wire.MAX_KEY_BYTES + 1)))
+    _, valid, [(_, reason)] = decode(records([GOOD], key=b"k" * (reading.MAX_KEY_BYTES + 1)))
     assert not valid
     assert "the key has 4097 bytes" in reason
 
 
 def test_a_dead_letter_keeps_the_bytes_and_always_fits():
     [small], [huge] = records([b"\xff\x00"]), records([b"\0" * 5_000_000], key=b"\0" * 5_000_000)
-    letter = wire.dead_letter("t", 2, small, "why")
-    assert (base64.b64decode(letter.value_base64), letter.truncated) == (b"\xff\x00", False)
-    letter = wire.dead_letter("t" * 249, 2, huge, "\0" * wire.MAX_REASON)
-    assert (letter.size, letter.truncated) == (5_000_000, True)
-    assert len(msgspec.json.encode(letter)) < min(100_000, MIN_MESSAGE_BYTES)
+    batch = SimpleNamespace(invalid=[InvalidRow(0, "\0" * reading.MAX_REASON)])
+    [small], [huge] = (wire.dead_letters("t" * 249, 2, [r], batch).values for r in (small, huge))
+    letter = json.loads(small)
+    assert (base64.b64decode(letter["value_base64"]), letter["truncated"]) == (b"\xff\x00", False)
+    assert (json.loads(huge)["size"], json.loads(huge)["truncated"]) == (5_000_000, True)
+    assert len(huge) < min(100_000, MIN_MESSAGE_BYTES)
 
 
 JSON = st.recursive(
@@ -98,7 +105,9 @@ JSON = st.recursive(
 )
 OBJECTS = st.fixed_dictionaries(
     {"p_value": st.floats(0, 1) | JSON},
-    optional=dict.fromkeys(["vessel_id", "time", "id", "truth", "extra"], JSON),
+    optional=dict.fromkeys(
+        ["vessel_id", "time", "id", "truth", "extra", "name", "lat", "details"], JSON
+    ),
 ).map(lambda fields: json.dumps(fields).encode())
 MANGLED = st.builds(
     lambda value, at, junk: value[:at] + junk + value[at + 1 :],
@@ -112,11 +121,11 @@ MANGLED = st.builds(
 @given(st.lists(OBJECTS | MANGLED | st.binary() | st.sampled_from(list(INVALID)), max_size=6))
 def test_fuzzed_records_get_the_same_verdict_together_and_alone(values):
     batch = records(values)
-    _, valid, invalid = DECODER.decode(batch)
-    alone = [DECODER.decode([record]) for record in batch]
+    _, valid, invalid = decode(batch)
+    alone = [decode([record]) for record in batch]
     assert valid == [observation for _, found, _ in alone for observation in found]
     assert invalid == [fault for _, _, found in alone for fault in found]
     assert len(valid) + len(invalid) == len(values)
-    assert all(0 <= p <= 1 for p in wire.floats(valid, "p_value"))
-    assert len(wire.truths(valid)) == len(valid)
-    assert DECODER.decode(records(wire.encode(valid)))[1] == valid
+    assert all(0 <= observation.p_value <= 1 for observation in valid)
+    written = wire.outbox(wire.read(Topic.OBSERVATIONS, batch).batch).values
+    assert decode(records(written))[1] == valid

@@ -1,9 +1,11 @@
 """The worker as an operator meets it."""
 
+import asyncio
 import base64
 import json
 import socket
 import subprocess
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +15,7 @@ import pytest
 from pipeline.kafka.connection import Connection
 from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Deployment
+from pipeline.topics.transactions import Writer
 from tests.kafka_support import Worker, read, read_json, run, send, where
 from tests.streaming.helpers import create_topic, publish, settled, working
 from tests.streaming.test_wire import INVALID
@@ -79,11 +82,23 @@ def listening(pid):
 
 
 def test_a_stalled_loop_is_not_live(deployment, monkeypatch):
+    stuck, commit = threading.Event(), Writer.commit
+
+    async def hanging(writer, outputs, offsets):
+        if any(offsets.values()):
+            await asyncio.to_thread(stuck.wait, 30)
+        await commit(writer, outputs, offsets)
+
+    monkeypatch.setattr(Writer, "commit", hanging)
+    monkeypatch.setattr("pipeline.worker.worker.STALLED_SECONDS", 1)
     with working(deployment, Plan()) as worker:
+        time.sleep(1.5)
         assert worker.live
-        monkeypatch.setattr("pipeline.worker.worker.STALLED_SECONDS", 0)
-        assert not worker.live
+        send(deployment, [{"p_value": 0.5}])
+        eventually(lambda: not worker.live, 20)
         assert not worker.ready
+        stuck.set()
+        eventually(lambda: worker.ready and settled(worker) == 1)
 
 
 def test_sigterm_in_full_flow_commits_what_it_wrote_and_exits_0(deployment):

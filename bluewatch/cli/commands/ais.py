@@ -4,7 +4,7 @@ import click
 
 from bluewatch.cli import ais_options, kafka_options
 from bluewatch.cli import options as shared
-from bluewatch.cli.console import print_json, progress, say
+from bluewatch.cli.terminal import print_json, progress, say
 from pipeline.topics.deployment import Deployment, Topic
 
 JUMP_KM = 50.0

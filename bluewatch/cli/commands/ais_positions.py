@@ -4,7 +4,7 @@ import click
 
 from bluewatch.cli import ais_options
 from bluewatch.cli import options as shared
-from bluewatch.cli.console import print_json, progress
+from bluewatch.cli.terminal import print_json, progress
 
 
 @click.command()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bluewatch.cli.console import say
+from bluewatch.cli.terminal import say
 
 
 @click.command()

@@ -1,22 +1,20 @@
 """`bluewatch compare`."""
 
-from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
-from bluewatch.cli import console, options
-from bluewatch.cli.extras import require
+from bluewatch.cli import options, terminal
 from bluewatch.cli.recording_options import recording_options
 from pipeline.stages.plan import Plan
+from producers.base.errors import BluewatchError
 
 if TYPE_CHECKING:
     from pipeline.study.comparison import Score
-    from producers.observation.batch import Batch
     from producers.recording import ReadOptions
 
-_SHOWN_INVALID = 10
 _COLUMNS = {
     "discoveries": ("discoveries", ","),
     "true": ("true_discoveries", ","),
@@ -53,47 +51,47 @@ def command(
     FILE is a recording, or - for standard input. Where it has truth, the table shows true and
     false discoveries, missed alternatives, cleared nulls, and their rates.
     """
-    require("statsmodels", "study")
+    if find_spec("statsmodels") is None:
+        raise BluewatchError(
+            "this command needs statsmodels, which comes with bluewatch's `study` extra. "
+            "Install it with: pip install statsmodels"
+        )
+    from bluewatch.cli.sources import open_recording
     from pipeline.study.comparison import compare, gather
-    from producers.recording import read_recording
 
-    invalid = 0
-
-    def batches() -> Iterator["Batch"]:
-        nonlocal invalid
-        with console.progress("records") as advance:
-            for batch in read_recording(file, options):
-                for row in batch.invalid[: max(_SHOWN_INVALID - invalid, 0)]:
-                    console.say(f"Line {row.line} is not tested: {row.reason}.")
-                invalid += len(batch.invalid)
-                advance(len(batch))
-                yield batch
-
-    plan = Plan(alpha=alpha, partitions=partitions, p_floor=p_floor, seed=seed)
-    feed, scores = gather(batches(), plan), []
-    with console.progress("procedures") as advance:
+    plan, scores = Plan(alpha=alpha, partitions=partitions, p_floor=p_floor, seed=seed), []
+    with terminal.progress("records") as advance:
+        feed = gather(open_recording(file, options), plan, advance)
+    with terminal.progress("procedures") as advance:
         for score in compare(feed, plan):
             scores.append(score)
             advance(1)
     if as_json:
         procedures = msgspec.to_builtins(scores)
-        console.print_json({"tests": len(feed.p), "invalid": invalid, "procedures": procedures})
+        terminal.print_json(
+            {"tests": len(feed.p), "invalid": feed.invalid, "procedures": procedures}
+        )
     else:
-        click.echo(f"{len(feed.p):,} tests, {invalid:,} invalid rows")
-        click.echo("\n".join(_table(scores)))
+        click.echo(f"{len(feed.p):,} tests, {feed.invalid:,} invalid rows")
+        _print_table(scores)
 
 
-def _table(scores: list["Score"]) -> Iterator[str]:
-    columns = [
-        [title, *("-" if value is None else format(value, style) for value in values)]
+def _print_table(scores: list["Score"]) -> None:
+    columns = {
+        title: ["-" if value is None else format(value, style) for value in values]
         for title, (field, style) in _COLUMNS.items()
         if (values := [getattr(score, field) for score in scores]).count(None) < len(scores)
-    ]
-    widths = [max(map(len, column)) for column in columns]
-    heading, *rows = ("  ".join(map(str.rjust, row, widths)) for row in zip(*columns, strict=True))
+    }
+    rows: list[list[str]] = []
     for online, title in ((True, "online"), (False, "offline")):
-        yield f"\n{title:20}{heading}  guarantee"
-        for score, row in zip(scores, rows, strict=True):
-            if score.online == online:
-                note = f"not run: {score.skipped}" if score.skipped else score.guarantee
-                yield f"{score.procedure:20}{row}  {note}"
+        rows += [[], [title, *columns, "guarantee"]]
+        rows += [
+            [
+                score.procedure,
+                *cells,
+                f"not run: {score.skipped}" if score.skipped else score.guarantee,
+            ]
+            for score, *cells in zip(scores, *columns.values(), strict=True)
+            if score.online == online
+        ]
+    terminal.print_table(rows, numbers=len(columns))

@@ -8,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from bluewatch.cli import kafka_options, options
-from bluewatch.cli.console import say
 from bluewatch.cli.simulator_options import simulator_options
+from bluewatch.cli.terminal import say
 from pipeline.stages.plan import Plan
 
 if TYPE_CHECKING:
@@ -67,9 +67,7 @@ def command(
         summary = Summary(plan, engine)
         with suppress(KeyboardInterrupt), live_view(summary, where, records) as show:
             for batch in batches:
-                decided = engine.decide(batch)
-                summary.add(decided)
-                show(decided)
+                show(summary.decide(batch))
     show_summary(summary, as_json)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bluewatch.cli import kafka_options, options
-from bluewatch.cli.console import progress, say
+from bluewatch.cli.terminal import progress, say
 from pipeline.topics.deployment import Deployment
 
 if TYPE_CHECKING:

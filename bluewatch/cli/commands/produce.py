@@ -6,9 +6,9 @@ import click
 
 from bluewatch.cli import kafka_options
 from bluewatch.cli import options as shared
-from bluewatch.cli.console import print_json, progress, say
 from bluewatch.cli.recording_options import recording_options
 from bluewatch.cli.simulator_options import simulator_options
+from bluewatch.cli.terminal import print_json, progress, say
 from pipeline.topics.deployment import Deployment, Topic
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def command(
         if not (records or rate or speed):
             rate = SIMULATED_RATE
     else:
-        batches = open_recording(file, options)
+        batches = open_recording(file, options, omissions=True)
         if records:
             batches = pacing.first(batches, records)
     if rate:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from bluewatch.cli import console, options
+from bluewatch.cli import options, terminal
 from pipeline.stages.plan import Plan
 
 _MEAN = options.Number(-100, 100)
@@ -32,14 +32,14 @@ def command(plan: Plan, cores: int | None, as_json: bool, **model: Any) -> None:
     from pipeline.study.simulation import Case, Estimate, simulate
 
     case = Case(plan, **model)
-    with console.progress("tests", case.n * case.reps) as advance:
+    with terminal.progress("tests", case.n * case.reps) as advance:
         outcome = simulate([case], cores, advance)[case]
-    tester = case.tester()
+    tester = case.informed_plan().tester()
     guarantee = tester.guarantee.describe(plan.attack)
     discoveries = float((outcome.true + outcome.false).mean())
     strikes = float(outcome.strikes.mean())
     if as_json:
-        console.print_json(
+        terminal.print_json(
             {
                 "power": outcome.power.mean,
                 "power_se": outcome.power.se,
@@ -73,5 +73,4 @@ def command(plan: Plan, cores: int | None, as_json: bool, **model: Any) -> None:
     }
     if plan.attack:
         lines["Red's strikes"] = f"{strikes:,.1f} a stream ({plan.attack})"
-    for label, text in lines.items():
-        click.echo(f"{label:15}{text}")
+    terminal.print_table(lines.items())

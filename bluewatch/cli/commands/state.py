@@ -7,15 +7,25 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bluewatch.cli import kafka_options, options
-from bluewatch.cli.console import plain, print_json, say
+from bluewatch.cli.terminal import plain, print_json, print_table, say
 from pipeline.stages.plan import MAX_PARTITIONS
 from pipeline.topics.deployment import Deployment
 
 if TYPE_CHECKING:
-    from pipeline.checkpoints.repair import State
+    from pipeline.checkpoints.repair import Checkpoints
     from pipeline.kafka.background import Background
 
-COLUMNS = ("stage", "partition", "offset", "tests", "discoveries", "level", "wealth", "written")
+COLUMNS = (
+    "stage",
+    "partition",
+    "run",
+    "offset",
+    "tests",
+    "discoveries",
+    "level",
+    "wealth",
+    "written",
+)
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
@@ -26,11 +36,14 @@ def command() -> None:
 
 
 @contextmanager
-def _open(deployment: Deployment) -> Iterator[tuple["Background", "State"]]:
-    from pipeline.checkpoints.repair import open_state
+def _open(deployment: Deployment) -> Iterator[tuple["Background", "Checkpoints"]]:
+    from pipeline.checkpoints.repair import open_checkpoints
     from pipeline.kafka.background import Background
 
-    with Background(deployment.connection) as kafka, kafka.enter(open_state(deployment)) as state:
+    with (
+        Background(deployment.connection) as kafka,
+        kafka.enter(open_checkpoints(deployment)) as state,
+    ):
         yield kafka, state
 
 
@@ -45,10 +58,7 @@ def show(deployment: Deployment, as_json: bool) -> None:
     if as_json:
         print_json({"checkpoints": rows})
         return
-    table = [COLUMNS, *([_cell(row.get(name)) for name in COLUMNS] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        click.echo("  ".join(map(str.rjust, line, widths)))
+    print_table(([_cell(row.get(name)) for name in COLUMNS] for row in rows), COLUMNS, len(COLUMNS))
     for note in dict.fromkeys(
         _note(row) for row in rows if row["stage"] == "tester" or "problem" in row
     ):

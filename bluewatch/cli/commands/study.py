@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from bluewatch.cli import console, options
+from bluewatch.cli import options, terminal
 from producers.base.errors import BluewatchError
 
 
@@ -39,10 +39,10 @@ def command(out: Path, scale: float, seed: int) -> None:
         raise BluewatchError(f"cannot write in {out}: it is read-only.")
     effort = Effort(seed, scale)
     needed = cases(effort)
-    with console.progress("tests", sum(case.n * case.reps for case in needed)) as advance:
+    with terminal.progress("tests", sum(case.n * case.reps for case in needed)) as advance:
         outcomes = simulate(needed, advance=advance)
-    console.say("Drawing the figures.")
+    terminal.say("Drawing the figures.")
     for name, content in files(effort, outcomes).items():
         with atomic_output(out / name, ()) as file:
             file.write(content)
-    console.say(f"Open {out / 'index.html'}")
+    terminal.say(f"Open {out / 'index.html'}")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from pipeline.pages import render
-from pipeline.replay.decided import Decided
 from pipeline.replay.report.charts import charts
 from pipeline.replay.report.timeline import Timeline
 from pipeline.replay.vessels import MAX_VESSELS, VesselTally
+from producers.observation.batch import Batch
 
 LISTED_VESSELS = 200
 
@@ -16,8 +16,8 @@ class Report:
     def __init__(self) -> None:
         self._timeline = Timeline()
 
-    def add(self, decided: Decided) -> None:
-        self._timeline.add(decided)
+    def add(self, records: Batch) -> None:
+        self._timeline.add(records)
 
     def write(
         self,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.replay.decided import Decided
-from pipeline.stages.floor import as_tested
+from pipeline.stages.floor import tested
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Ints
+from producers.observation.batch import Batch
 from producers.observation.columns import present
 
 COLUMNS = 512
@@ -58,8 +58,8 @@ class Timeline:
         """The records with one of the outcomes, up to the end of each stretch."""
         return np.cumsum(self.grid[: len(self), outcomes].sum(axis=(1, 2)))
 
-    def add(self, decided: Decided) -> None:
-        batch = decided.batch
+    def add(self, batch: Batch) -> None:
+        """The `records` of an outcome."""
         if not len(batch):
             return
         start, self.records = self.records, self.records + len(batch)
@@ -69,25 +69,24 @@ class Timeline:
         bounds = np.clip(np.arange(first, stop + 1) * self.width - start, 0, len(batch))
         touched, cuts = slice(first, stop), bounds[:-1]
 
-        stolen = decided.index == 0
+        stolen = batch.index == 0
         outcome = stolen.astype(np.int32) * STOLEN
         by_truth = np.empty(3, np.int32)
         by_truth[[UNKNOWN, ALTERNATIVE, NULL]] = DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY
-        outcome[decided.rejected] = by_truth[batch.truth[decided.rejected]]
+        outcome[batch.rejected] = by_truth[batch.truth[batch.rejected]]
         grid = self.grid[touched]
         cell = np.repeat(np.arange(len(grid)) * grid[0].size, np.diff(bounds))
-        tested = as_tested(decided.p_value, decided.tested_p)
-        cell += outcome * ROWS + (depth(tested) * ROWS_PER_DECADE).astype(np.int32)
+        cell += outcome * ROWS + (depth(tested(batch)) * ROWS_PER_DECADE).astype(np.int32)
         grid += np.bincount(cell, minlength=grid.size).reshape(grid.shape)
 
         for total, values in (
             (self.alternatives, batch.truth == ALTERNATIVE),
-            (self.altered, (decided.move != 0) & ~stolen),
-            (self.miscalibrated, decided.miscalibrated),
+            (self.altered, batch.struck & ~stolen),
+            (self.miscalibrated, batch.miscalibrated),
         ):
             total[touched] += np.diff(np.searchsorted(np.flatnonzero(values), bounds))
         for kept, combine in self._levels():
-            kept[touched] = combine(kept[touched], combine.reduceat(decided.level, cuts))
+            kept[touched] = combine(kept[touched], combine.reduceat(batch.level, cuts))
         self.has_truth |= bool((batch.truth != UNKNOWN).any())
         if batch.time.null_count < len(batch):
             timed = np.flatnonzero(present(batch.time))

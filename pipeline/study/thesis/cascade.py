@@ -49,7 +49,7 @@ def expressions(levels: Floats, rewards: Floats, pi1: float, mu: float) -> list[
 
 def losses(model: Case) -> Floats:
     """A row of SERIES for each simulated stream in which Red found something to steal."""
-    rng, fresh, ones = np.random.default_rng(model.plan.seed), model.tester(), np.ones(model.n)
+    rng, fresh, ones = np.random.default_rng(model.plan.seed), model.plan.tester(), np.ones(model.n)
     undisturbed = fresh.copy().test_many(ones)[0]
     rewards = fdr.create("alpha-spending", ALPHA).test_many(ones)[0]
     rows = []

@@ -1,0 +1,108 @@
+"""`bluewatch.replay`."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import numpy as np
+import pyarrow as pa
+
+from bluewatch.cli.commands.replay import replay_options
+from pipeline.replay import run
+from pipeline.replay.engine import Outcome
+from pipeline.stages.outputs import DECISIONS
+from producers.base.arrays import Ints
+from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
+from producers.recording import read_recording
+from producers.tables.output import to_arrow
+
+
+class OptionError(BluewatchError, ValueError):
+    """An argument that `replay` does not take."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """The tables are of the kind that was given, and Arrow's for a path."""
+
+    decisions: Any
+    """A row for each test, as `--out` writes it. A pandas frame keeps the input's index."""
+    summary: dict[str, Any]
+    """The object that `--json` prints."""
+    rows: Ints
+    """Each decision's row in the input, from 0. For a text file, its line less 1."""
+
+
+def replay(source: Any, /, **options: Any) -> Result:
+    """Test a recording in order: a path, or a pandas, polars or Arrow table.
+
+    The keywords are the options of `bluewatch replay`, such as `p_floor` for `--p-floor`. A row
+    with no usable p-value is not tested. That and the summary's warnings are also warned of.
+
+    >>> import bluewatch, polars
+    >>> feed = polars.DataFrame({"mmsi": [219000606, 219000607], "p": [0.00001, 0.4]})
+    >>> result = bluewatch.replay(feed, procedure="lord", param={"w0": 0.01})
+    >>> result.decisions["rejected"].to_list(), result.summary["discoveries"]
+    ([True, False], 1)
+    """
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if path is None and not (hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")):
+        raise OptionError(f"Give a path, or a pandas, polars or Arrow table, not {type(source)}.")
+    try:
+        given = _parser.main(list(_arguments(options)), "replay", standalone_mode=False)
+    except click.ClickException as error:
+        raise OptionError(error.format_message()) from None
+    outcomes: list[Outcome] = []
+    reading = given.pop("options")
+    summary = run.replay(
+        path, lambda: read_recording(path or source, reading), each=outcomes.append, **given
+    ).result()
+    for warning in _warnings(summary):
+        warnings.warn(warning, stacklevel=2)
+    decisions = [outcome.decisions for outcome in outcomes]
+    rows = np.concatenate([batch.line for batch in decisions]) - 1
+    return Result(_like(source, decisions, rows), summary, rows)
+
+
+@click.command(add_help_option=False)
+@replay_options
+def _parser(**arguments: Any) -> dict[str, Any]:
+    return arguments
+
+
+for _option in _parser.params:
+    _option.envvar = None  # a call means the same in any shell
+
+
+def _arguments(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+        elif value is not None:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                yield f"--{flag}={item}"
+
+
+def _warnings(summary: dict[str, Any]) -> Iterator[str]:
+    for first in summary["invalid_rows"][:1]:
+        count = summary["invalid"]
+        yield f"{count:,} row(s) were not tested. Line {first['line']}: {first['reason']}."
+    yield from summary["warnings"]
+
+
+def _like(source: Any, batches: list[Batch], rows: Ints) -> Any:
+    table = pa.Table.from_batches([to_arrow(b, DECISIONS.added, pa.bool_()) for b in batches])
+    if hasattr(source, "iterrows"):
+        return table.to_pandas().set_axis(source.index[rows])
+    if type(source).__module__.startswith("polars."):
+        import polars
+
+        return polars.from_arrow(table)
+    return table

@@ -1,0 +1,57 @@
+"""One replay, from its batches to its files."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeline.replay.engine import Engine, LocalEngine, Outcome
+from pipeline.replay.summary import Summary
+from pipeline.stages.outputs import DECISIONS
+from pipeline.stages.plan import Plan
+from pipeline.topics.deployment import Deployment
+from producers.observation.batch import Batch
+from producers.tables.output import atomic_output, table_writer
+
+
+class Files(NamedTuple):
+    out: str | None = None
+    report: str | None = None
+
+
+def replay(
+    source: str | None,
+    read: Callable[[], Iterable[Batch]],
+    plan: Plan,
+    deployment: Deployment | None,
+    files: Files,
+    each: Callable[[Outcome], None],
+) -> Summary:
+    """`source` is the file that `read` opens, if it is one. What can fail early, does."""
+    inputs = [source] if source else []
+    engine: Engine = LocalEngine(plan)
+    with ExitStack() as stack:
+        if files.out:
+            write = stack.enter_context(table_writer(files.out, DECISIONS.added, inputs))
+        if files.report:
+            from pipeline.replay.report import Report
+
+            report, page = Report(), stack.enter_context(atomic_output(files.report, inputs))
+        batches = read()
+        if deployment is not None:
+            from pipeline.replay.kafka_engine import kafka_engine
+
+            engine = stack.enter_context(kafka_engine(deployment, plan))
+        summary = Summary(plan, engine)
+        for outcome in map(summary.decide, batches):
+            if files.out:
+                write(outcome.decisions)
+            if files.report:
+                report.add(outcome.records)
+            each(outcome)
+        if files.report:
+            title = "standard input" if source == "-" else Path(source or "A table").name
+            report.write(
+                page, title, summary.facts(), summary.warnings(), plan.alpha, summary.vessels
+            )
+    return summary
