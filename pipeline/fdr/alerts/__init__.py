@@ -2,7 +2,7 @@
 
 >>> from pipeline.fdr.alerts import Alerter
 >>> alerter = Alerter(alpha=0.05, partitions=1)
->>> raised = alerter.observe(vessel=[7, 8, 7, 9], p=[0.4, 1e-6, 0.2, 0.03], truth=[0, 1, 0, 0])
+>>> raised = alerter.observe(vessel=[7, 8, 7, 9], p=[0.9, 1e-6, 0.7, 0.01], truth=[0, 1, 0, 0])
 >>> raised.report.tolist(), alerter.counts.flagged, alerter.watchlist(1).report.tolist()
 ([1], 1, [3])
 

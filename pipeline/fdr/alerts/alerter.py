@@ -88,8 +88,8 @@ class Alerter:
     @property
     def counts(self) -> Counts:
         books = dict(zip(rule.BOOKS.names or (), self._ledger.item(), strict=True))
-        height = self.alpha * sum(rule.offers(books, 1.0))
-        exposure = height + rule.headroom_of(books, self.alpha, height, 1)
+        height = self.alpha * sum(rule.offers(books))
+        exposure = height + rule.headroom_of(books, self.alpha, 1)
         return Counts(
             **{name: books[name] for name in rule.COUNTS},
             forgotten=books["vessels"] - books["remembered"],
@@ -187,7 +187,7 @@ class Alerter:
         self, keys: Keys, seconds: ArrayLike | None, allowance: float
     ) -> tuple[Records, Floats]:
         """The clock as it will be after these rows, and the wealth that each row brings."""
-        daily = number("allowance", allowance, 0, 1e9, "[]") / (self.alpha * self.partitions)
+        daily = number("allowance", allowance, 0, 1e6, "[]") / (self.alpha * self.partitions)
         if seconds is None:
             return self._clock, _NO_FLOATS
         times = self._clock.copy() if len(self._clock) else np.zeros(1, clock.CLOCK)

@@ -23,14 +23,14 @@ from producers.base.arrays import Codes, Floats, Ints
 
 BASINS = 64
 """The look-back. A basin is a run of reports that share each rise of the water."""
-_TO_BURST, _TO_STEADY, _TO_RESERVE = 0.05, 0.38, 0.02
-_POURED = 1 - _TO_BURST - _TO_STEADY - _TO_RESERVE
+_TO_BURST, _TO_STEADY, _TO_RESERVE, _POURED = 0.05, 0.39, 0.01, 0.55
+_RELEASED = 0.4
+"""The share of the reserve that joins the first reward."""
 _BURST_PACE = 0.01
-_STEADY_PACE, _STEADY_HASTE = 4.0, 2.0
-_RESERVE_PACE = 0.25
-_YOUTH = 30.0
-_RENEWAL = 0.98
-_HEADROOM, _REACH = 2.0, 16.0
+_STEADY_PACE, _STEADY_HASTE, _STEADY_YOUTH = 1.5, 2.0, 150.0
+_RESERVE_PACE, _RESERVE_YOUTH = 0.33, 50.0
+_RENEWAL = 0.97
+_DEPTH, _REACH = 1.25, 30.0
 _LEAST_WEIGHT = 0.05
 _WATCHED = 50.0
 """About this many null reports of the look-back wait for the watchlist's sake."""
@@ -42,10 +42,11 @@ COUNTS += ["suspects", "labelled", "true_alerts", "false_alerts"]
 BOOKS = np.dtype(
     [(name, "<i8") for name in ("reports", "heard", "basin", "basin_end", "swept", "waiting")]
     + [(name, "<i8") for name in COUNTS]
-    + [(name, "<f8") for name in ("burst", "steady", "reserve", "age", "span", "look_back")]
+    + [(name, "<f8") for name in ("burst", "steady", "reserve")]
+    + [(name, "<f8") for name in ("age", "span", "look_back", "charged")]
 )
-"""`heard` counts the reports with a vessel. `age` is their weight, `look_back` the part of it in
-the basins, and `span` an age that every alert shortens."""
+"""`heard` counts the reports with a vessel. `age` is their weight, and `span` an age that every
+alert shortens. `look_back` and `charged` are the weight and the charges in the basins."""
 BASIN = np.dtype([(name, "<f8") for name in ("weight", "charged", "water", "least_need")])
 WAITING = np.dtype(
     [("report", "<i8"), ("vessel", "<u4"), ("basin", "<u4")]
@@ -57,31 +58,31 @@ ALERT = np.dtype([("report", "<i8"), ("level", "<f8"), ("late", "?"), ("row", "<
 
 def starting_wealth(partitions: int) -> float:
     """Of all partitions together. Each pays the whole of it back out of its first reward."""
-    return 0.9 if partitions == 1 else 0.6
+    return 0.9 if partitions == 1 else 0.7
 
 
 @compiled
-def offers(books: Any, weight: float) -> tuple[float, float, float]:
-    """What each pot pays for a unit of weight. None pays more than half of itself for a report."""
-    most = 0.5 / weight
-    pace = (_STEADY_PACE + _STEADY_HASTE * books["steady"]) / (books["span"] + _YOUTH)
+def offers(books: Any) -> tuple[float, float, float]:
+    """What each pot pays for a unit of weight: never more than half of itself."""
+    pace = (_STEADY_PACE + _STEADY_HASTE * books["steady"]) / (books["span"] + _STEADY_YOUTH)
     return (
         books["burst"] * _BURST_PACE,
-        books["steady"] * min(pace, most),
-        books["reserve"] * (_RESERVE_PACE / (books["age"] + _YOUTH)),
+        books["steady"] * min(pace, 0.5),
+        books["reserve"] * (_RESERVE_PACE / (books["age"] + _RESERVE_YOUTH)),
     )
 
 
 @compiled
-def headroom_of(books: Any, alpha: float, height: float, reports: int) -> float:
-    """The most that water can add to a report's height."""
-    reach: float = min(0.01 / reports, alpha * _REACH / (books["look_back"] + 1.0))
-    return _HEADROOM * height + reach
+def headroom_of(books: Any, alpha: float, reports: int) -> float:
+    """The most that water can add to a height: what is usual now, and room for a run of alerts."""
+    share = 1.0 / (books["look_back"] + 1.0)
+    room: float = _DEPTH * books["charged"] * share + min(0.01 / reports, alpha * _REACH * share)
+    return room
 
 
 @compiled
 def _pay(books: Any, weight: float) -> float:
-    burst, steady, reserve = offers(books, weight)
+    burst, steady, reserve = offers(books)
     books["burst"] = _flushed(books["burst"] - weight * burst)
     books["steady"] = _flushed(books["steady"] - weight * steady)
     books["reserve"] -= weight * reserve
@@ -100,15 +101,19 @@ def _open_basin(books: Any, basins: Records, largest: int) -> None:
     basin = basins[books["basin"] % BASINS]
     basin["weight"] = basin["charged"] = basin["water"] = 0.0
     basin["least_need"] = np.inf
-    books["look_back"] = 0.0
+    books["look_back"] = books["charged"] = 0.0
     for other in range(BASINS):
         books["look_back"] += basins[other]["weight"]
+        books["charged"] += basins[other]["charged"]
 
 
 @compiled
 def _flag(books: Any, vessel: Any, first_reward: float) -> float:
     """Returns the part of the reward that is to be poured."""
-    reward = 1.0 if books["flagged"] else first_reward
+    reward = 1.0
+    if books["flagged"] == 0:
+        reward = first_reward + _RELEASED * books["reserve"]
+        books["reserve"] *= 1.0 - _RELEASED
     vessel["flagged"] = 1
     books["flagged"] += 1
     count_alert(books, vessel)
@@ -154,6 +159,41 @@ def _first_of(waiting: Records, end: int, basin: int) -> int:
 @compiled
 def _note(alert: Any, report: int, level: float, late: bool, row: int) -> None:
     alert["report"], alert["level"], alert["late"], alert["row"] = report, level, late, row
+
+
+@compiled
+def _flag_reached(
+    books: Any,
+    basins: Records,
+    waiting: Records,
+    vessels: Records,
+    alerts: Records,
+    raised: int,
+    row: int,
+) -> tuple[float, int]:
+    """Raise the late alerts, oldest evidence first. Returns what to pour next, and `raised`."""
+    poured = 0.0
+    for number in range(max(books["basin"] + 1 - BASINS, 0), books["basin"] + 1):
+        basin = basins[number % BASINS]
+        if basin["water"] < basin["least_need"]:
+            continue
+        basin["least_need"] = np.inf
+        for place in range(_first_of(waiting, books["waiting"], number), books["waiting"]):
+            entry = waiting[place]
+            if entry["basin"] != number:
+                break
+            if vessels[entry["vessel"]]["flagged"]:
+                continue
+            if basin["water"] < entry["need"]:
+                basin["least_need"] = min(basin["least_need"], entry["need"])
+                continue
+            rise = min(basin["water"] - entry["water"], entry["headroom"])
+            level = max(entry["scale"] * (entry["height"] + rise), entry["p"])  # despite rounding
+            _note(alerts[raised], entry["report"], level, True, row)
+            raised += 1
+            books["late"] += 1
+            poured += _flag(books, vessels[entry["vessel"]], 0.0)
+    return poured, raised
 
 
 def _run(
@@ -222,7 +262,7 @@ def _run(
         vessel["reports"] += vessel["reports"] < 0xFFFF
         weight = max(1.0 / math.sqrt(float(vessel["reports"])), _LEAST_WEIGHT)
         height = alpha * _pay(books, weight)
-        headroom = headroom_of(books, alpha, height, vessel["reports"])
+        headroom = headroom_of(books, alpha, vessel["reports"])
         vessel["exposure"] += weight * (height + headroom)
         scale = weight / ((1.0 + vessel["exposure"]) * (1.0 + vessel["exposure"]))
         basin = basins[books["basin"] % BASINS]
@@ -231,6 +271,7 @@ def _run(
         books["age"] += weight
         books["span"] += weight
         books["look_back"] += weight
+        books["charged"] += weight * height
 
         if p[row] > scale * height:
             in_reach = p[row] <= scale * (height + headroom)
@@ -250,27 +291,8 @@ def _run(
         poured = _flag(books, vessel, first_reward)
         while poured > 0.0:
             _pour(basins, min(books["basin"] + 1, BASINS), alpha * poured)
-            poured = 0.0
-            for number in range(max(books["basin"] + 1 - BASINS, 0), books["basin"] + 1):
-                basin = basins[number % BASINS]
-                if basin["water"] < basin["least_need"]:
-                    continue
-                basin["least_need"] = np.inf
-                for place in range(_first_of(waiting, books["waiting"], number), books["waiting"]):
-                    entry = waiting[place]
-                    if entry["basin"] != number:
-                        break
-                    if vessels[entry["vessel"]]["flagged"]:
-                        continue
-                    if basin["water"] >= entry["need"]:
-                        rise = min(basin["water"] - entry["water"], entry["headroom"])
-                        level = max(entry["scale"] * (entry["height"] + rise), entry["p"])
-                        _note(alerts[raised], entry["report"], level, True, row)
-                        raised += 1
-                        books["late"] += 1
-                        poured += _flag(books, vessels[entry["vessel"]], first_reward)
-                    else:
-                        basin["least_need"] = min(basin["least_need"], entry["need"])
+            books["charged"] += alpha * poured
+            poured, raised = _flag_reached(books, basins, waiting, vessels, alerts, raised, row)
     return len(p), raised, new
 
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pipeline.fdr.alerts.clock import CLOCK
+from pipeline.fdr.alerts.clock import CLOCK, FOLLOWED, GROUP
 from pipeline.fdr.alerts.rule import BASIN, BASINS, BOOKS, WAITING
 from pipeline.fdr.alerts.table import VESSEL, Records
 from pipeline.fdr.errors import DamagedSnapshot
 from pipeline.fdr.parameters import whole
+
+_LARGEST = 2**62
 
 
 class Memory(msgspec.Struct, frozen=True):
@@ -55,9 +57,11 @@ def arrays_of(state: State) -> Arrays:
         _require(len(getattr(state, name)) % dtype.itemsize == 0, f"{name} are cut short")
         arrays.append(array := np.frombuffer(getattr(state, name), dtype))
         for field in dtype.names or ():
-            if name != "clock" and field != "key":
-                most = np.inf if field.endswith("need") else 2**62
-                _require(np.all((array[field] >= 0) & (array[field] <= most)), f"{field} is wrong")
+            values = array[field]
+            least = -_LARGEST if name == "clock" else 0
+            most = np.inf if field.endswith("need") else _LARGEST
+            sound = field == "key" or np.all((least <= values) & (values <= most))
+            _require(sound, f"{field} is out of range")
     ledger, basins, waiting, vessels, clock = arrays
     _require(len(ledger) == 1 and len(basins) == BASINS and len(clock) <= 1, "sizes are wrong")
     books = ledger[0]
@@ -65,9 +69,7 @@ def arrays_of(state: State) -> Arrays:
     _require(books["remembered"] == len(vessels) <= state.memory.vessels, "vessels are miscounted")
     _require(books["swept"] <= books["basin"] < 2**32, "basin is wrong")
     _require(np.all(waiting["vessel"] < len(vessels)), "waiting reports lack a vessel")
-    for times, latest, lag, held, followed in clock:
-        sound = np.isfinite(np.r_[times, latest, lag]).all() and lag.min() >= 0
-        _require(sound and held < len(times) and followed <= len(latest), "clock is wrong")
+    _require(np.all((clock["held"] < GROUP) & (clock["followed"] <= FOLLOWED)), "clock is wrong")
     return Arrays(*arrays)
 
 
