@@ -26,7 +26,14 @@ def _read_format_1(data: bytes) -> Any:
     return msgspec.json.decode(data[8:end], type=dict) | {"state": data[end:-4]}
 
 
-FORMAT = Format("snapshot", Snapshot, [lambda body: body], (b"BWFD\1\0", _read_format_1))
+def _make_room_for_repeats(body: Any) -> Any:
+    """`paced` gains an empty slow pot, and an empty memory of 32 vessels."""
+    if body["name"] == "paced":
+        body["state"] += bytes(8 * (1 + 32))
+    return body
+
+
+FORMAT = Format("snapshot", Snapshot, [_make_room_for_repeats], (b"BWFD\1\0", _read_format_1))
 
 
 def read(data: bytes) -> Snapshot:

@@ -11,9 +11,11 @@ from pipeline.fdr import registry, snapshot
 from pipeline.fdr.errors import FdrError, NewerSnapshot
 from pipeline.fdr.kernel import CHARGED, DISCOVERIES, TESTS, WEALTH, kernel
 from pipeline.fdr.parameters import Parameters, number, whole
+from pipeline.fdr.vessels import Keys, Vessel, Vessels, as_key, as_keys
 from producers.base.arrays import Flags, Floats
 
 _MAX_PARTITIONS = 1_000_000
+_NO_KEYS = np.zeros(0, np.uint64)
 _NONE_WATCHED = np.zeros(0, np.bool_)
 _ONE_WATCHED = np.ones(1, np.bool_)
 
@@ -28,6 +30,9 @@ class Tester:
 
     A test is a discovery when its p-value is at most its level. Once `horizon` tests have been
     made, where there is a horizon, every level is 0 and nothing is a discovery, not even p = 0.
+
+    A test may name its vessel, by text or a whole number; numpy's uint64 stands for the keys of
+    `vessel_keys`. `paced` guards against a vessel's correlated reports, and the others ignore it.
     """
 
     def __init__(
@@ -46,7 +51,7 @@ class Tester:
         self._state = rule.state
         self._constants = rule.constants
         self._end = float(rule.horizon or math.inf)
-        self._run = kernel(rule.level, rule.update)
+        self._run = kernel(rule.level, rule.update, rule.repeats)
         self._one = _room_for_one()
 
     @property
@@ -69,51 +74,58 @@ class Tester:
 
     @property
     def level(self) -> float:
-        """What the next test will meet; for the BH rules, the least that it can meet."""
+        """What the next test will meet, unless it is a repeat; for the BH rules, the least."""
         if self._state[TESTS] >= self._end:
             return 0.0
-        p, levels, rejected = self._one
+        p, _, levels, rejected = self._one
         p[0] = 0.0
-        self._run(
-            self._state, self._constants, self._end, p, levels, rejected, 0, _ONE_WATCHED, True
-        )
+        state, constants, end = self._state, self._constants, self._end
+        self._run(state, constants, end, p, _NO_KEYS, levels, rejected, 0, _ONE_WATCHED, True)
         return levels.item()
 
-    def test(self, p_value: float) -> Decision:
+    def test(self, p_value: float, vessel: Vessel = None) -> Decision:
         """Decide one p-value."""
-        p, levels, rejected = self._one
+        p, keys, levels, rejected = self._one
+        if vessel is None:
+            keys = _NO_KEYS
+        else:
+            keys[0] = as_key(vessel)
         try:
             p[0] = p_value
         except (TypeError, ValueError, OverflowError):
             p[0] = math.nan
-        stop = self._run(
-            self._state, self._constants, self._end, p, levels, rejected, 0, _NONE_WATCHED, True
-        )
+        state, constants, end = self._state, self._constants, self._end
+        stop = self._run(state, constants, end, p, keys, levels, rejected, 0, _NONE_WATCHED, True)
         if stop < 0:
             raise FdrError(f"A p-value is a number from 0 to 1, not {p_value!r}.")
         return tuple.__new__(Decision, (levels.item(), rejected.item()))
 
-    def test_many(self, p_values: ArrayLike) -> tuple[Floats, Flags]:
+    def test_many(
+        self, p_values: ArrayLike, vessels: Vessels | None = None
+    ) -> tuple[Floats, Flags]:
         """Decide `p_values` in order. If any of them is invalid, none is tested."""
         p = _as_floats(p_values)
+        keys = _NO_KEYS if vessels is None else as_keys(vessels, len(p))
         levels, rejected = np.empty(len(p)), np.empty(len(p), np.bool_)
-        stop = self._run(
-            self._state, self._constants, self._end, p, levels, rejected, 0, _NONE_WATCHED, True
-        )
+        state, constants, end = self._state, self._constants, self._end
+        stop = self._run(state, constants, end, p, keys, levels, rejected, 0, _NONE_WATCHED, True)
         if stop < 0:
             raise _invalid(p, stop)
         return levels, rejected
 
-    def walk(self, p_values: ArrayLike, watched: Flags, outcome: bool) -> "Walk":
+    def walk(
+        self, p_values: ArrayLike, watched: Flags, outcome: bool, vessels: Vessels | None = None
+    ) -> "Walk":
         """Like `test_many`, but pausing before each watched test that would end in `outcome`."""
         p, watched = _as_floats(p_values).copy(), np.array(watched, np.bool_)
         if watched.shape != p.shape:
             raise FdrError(f"There are {len(p)} p-values, but flags of shape {watched.shape}.")
+        keys = _NO_KEYS if vessels is None else as_keys(vessels, len(p))
         levels, rejected = np.zeros(len(p)), np.zeros(len(p), np.bool_)
         run, state, constants, end = self._run, self._state, self._constants, self._end
 
         def resume(start: int) -> int:
-            stop = run(state, constants, end, p, levels, rejected, start, watched, outcome)
+            stop = run(state, constants, end, p, keys, levels, rejected, start, watched, outcome)
             if stop < 0:
                 raise _invalid(p, stop)
             return stop
@@ -184,8 +196,8 @@ class Walk(NamedTuple):
     resume: Callable[[int], int]
 
 
-def _room_for_one() -> tuple[Floats, Floats, Flags]:
-    return np.empty(1), np.empty(1), np.empty(1, np.bool_)
+def _room_for_one() -> tuple[Floats, Keys, Floats, Flags]:
+    return np.empty(1), np.empty(1, np.uint64), np.empty(1), np.empty(1, np.bool_)
 
 
 def _as_floats(p_values: ArrayLike) -> Floats:

@@ -20,6 +20,25 @@ p_values = st.lists(st.tuples(p_value, st.integers(1, 40)), min_size=1, max_size
 """Arbitrary sequences, in runs, so that they get past a ledger's first blocks."""
 
 
+def _fleet(seed, in_range, run, unnamed):
+    def vessels(n):
+        rng = np.random.default_rng(seed)
+        keys = rng.integers(1, 2**64, in_range, np.uint64)[rng.integers(in_range, size=n)]
+        return keys.repeat(run)[:n] * (rng.random(n) >= unnamed)
+
+    return vessels
+
+
+fleets = st.builds(
+    _fleet,
+    seed=st.integers(0, 99),
+    in_range=st.sampled_from([40, 1, 5, 1000]),
+    run=st.sampled_from([1, 3, 50]),
+    unnamed=st.sampled_from([0, 0.3, 1]),
+)
+"""Functions that give the vessel keys of n tests: in runs or interleaved, and some or all 0."""
+
+
 def create(name, keeps=2000, **settings):
     """`fdr.create`, with a horizon for the procedures that need one."""
     if name in fdr.NEED_HORIZON:

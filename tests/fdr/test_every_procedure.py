@@ -9,19 +9,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import fdr
-from tests.fdr.support import PROVEN, create, mixture, p_values
+from tests.fdr.support import PROVEN, create, fleets, mixture, p_values
 
 pytestmark = pytest.mark.parametrize("name", fdr.NAMES)
 
 
 @settings(max_examples=20)
-@given(p=p_values, cuts=st.lists(st.integers(0, 500), max_size=8))
-def test_batching_and_snapshots_change_no_bit(name, p, cuts):
+@given(p=p_values, fleet=fleets, cuts=st.lists(st.integers(0, 500), max_size=8))
+def test_batching_and_snapshots_change_no_bit(name, p, fleet, cuts):
     whole, cut = create(name, keeps=300), create(name, keeps=300)
-    levels, rejected = whole.test_many(p)
+    vessels = fleet(len(p))
+    levels, rejected = whole.test_many(p, vessels)
     for start, stop in pairwise([0, *sorted(cuts), None]):
         cut = fdr.restore(cut.snapshot())
-        some_levels, some_rejected = cut.test_many(p[start:stop])
+        some_levels, some_rejected = cut.test_many(p[start:stop], vessels[start:stop])
         assert some_levels.tobytes() == levels[start:stop].tobytes()
         assert np.array_equal(some_rejected, rejected[start:stop])
     assert cut.snapshot() == whole.snapshot()
@@ -38,6 +39,12 @@ def test_one_at_a_time_is_the_same(name):
     assert (one.tests, one.discoveries) == (500, rejected.sum())
     assert np.array_equal(rejected, p <= levels)
     assert rejected.any()
+
+
+def test_only_paced_heeds_vessels(name):
+    p, named, unnamed = mixture(500)[0], create(name), create(name)
+    same = np.array_equal(named.test_many(p, np.arange(500) // 5)[0], unnamed.test_many(p)[0])
+    assert same == (named.snapshot() == unnamed.snapshot()) == (name != "paced")
 
 
 @pytest.mark.parametrize("bad", [np.nan, -1e-300, 1.0000001, np.inf, None, "small", 10**400])

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import csv
+from scipy.special import ndtr
 
 from pipeline import fdr
 from pipeline.fdr import snapshot
 from pipeline.stages.floor import floored
 from pipeline.stages.plan import Plan
 from pipeline.study.simulation import Case, simulate
-from tests.fdr.support import mixture, p_value, p_values
+from tests.fdr.support import fleets, mixture, p_value, p_values
 from tests.support import shared
 
 ROUNDING = 1 + 1e-9
@@ -44,28 +45,29 @@ def band(tester):
     return tester.params["lambda"], tester.params.get("tau", 1.0)
 
 
-def levels_as_documented(p, tester):
+def levels_as_documented(p, vessels, tester):
     (lam, tau), alpha, w0 = band(tester), tester.alpha, tester.params["w0"]
-    pots = np.array([0.4, 0, 0, 0.6]) * w0 / alpha / tester.partitions
+    pots = np.array([0.4, 0, 0, 0.6, 0]) * w0 / alpha / tester.partitions
     pace, reward, t, levels = 2.5 if tester.params["discard"] else 1, 1 - w0 / alpha, 0, []
-    for value in p:
+    for row, (value, vessel) in enumerate(zip(p, vessels, strict=True)):
+        repeat = vessel and vessel in vessels[max(row - 32, 0) : row]
         fractions = [
-            0.05 + 0.5 * pots[0],
+            0 if repeat else 0.05 + 0.5 * pots[0],
             1.2 / (t + 3) + 1000 / (t + 50_000),
             (7 + 3 * pots[2]) / (t + 3),
             0.55 / (t + 30),
         ]
-        offers = pots * np.minimum(0.5, pace * np.array(fractions))
+        offers = pots * np.minimum(0.5, np.r_[pace * np.array(fractions), 12 / (t + 600)])
         levels.append(min(lam, (tau - lam) * alpha * offers.sum()))
         if value > tau:
             continue
         if value > lam:
             pots -= offers
-        pots += 0.013 * pots[1] * np.array([0, -1, 1, 0])
+        pots += 0.013 * pots[1] * np.array([0, -1, 1, 0, 0])
         if value <= levels[-1]:
-            pots += reward * np.array([0.21, 0.78, 0, 0.01])
+            pots += reward * np.array([0, 0, 0, 0.01, 0.99] if repeat else [0.21, 0.78, 0, 0.01, 0])
             reward = 1
-        pots += max(pots[1] - 4.5, 0) * np.array([0.65, -1, 0.35, 0])
+        pots += max(pots[1] - 4.5, 0) * np.array([0.65, -1, 0.35, 0, 0])
         t += 1
     return levels
 
@@ -76,20 +78,64 @@ def power(procedure, reps=300, params=None, attack=None, zeta=0.0, **stream):
     return simulate([case], cores=1)[case].power.mean
 
 
-@given(p=p_values, chosen=choices(), partitions=st.sampled_from([1, 4]))
-def test_the_levels_are_those_of_the_documented_rule(p, chosen, partitions):
-    tester = fdr.create(partitions=partitions, **chosen)
-    np.testing.assert_allclose(tester.test_many(p)[0], levels_as_documented(p, tester), rtol=1e-9)
+def correlated(vessel, rho, reps):
+    """Power and FDR with 10% suspects: a row without ids, and a row with them."""
+    rng, fresh, count, scores = np.random.default_rng(0), fdr.create(), vessel.max() + 1, []
+    keys = rng.integers(1, 2**64, count, np.uint64)[vessel]
+    for _ in range(reps):
+        truth, own = (rng.random(count) < 0.1)[vessel], rng.standard_normal(count)[vessel]
+        p = ndtr(rho**0.5 * own + (1 - rho) ** 0.5 * rng.standard_normal(len(vessel)) - 3 * truth)
+        for vessels in (None, keys):
+            found = fresh.copy().test_many(p, vessels)[1]
+            true, false = (found & truth).sum(), (found & ~truth).sum()
+            scores.append((true / max(truth.sum(), 1), false / max(found.sum(), 1)))
+    return np.reshape(scores, (reps, 2, 2)).mean(axis=0)
+
+
+@given(p=p_values, fleet=fleets, chosen=choices(), partitions=st.sampled_from([1, 4]))
+def test_the_levels_are_those_of_the_documented_rule(p, fleet, chosen, partitions):
+    tester, vessels = fdr.create(partitions=partitions, **chosen), fleet(len(p))
+    documented = levels_as_documented(p, vessels.tolist(), tester)
+    np.testing.assert_allclose(tester.test_many(p, vessels)[0], documented, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("in_turn", "repeats"), [(1, True), (32, True), (33, False)])
+def test_a_repeat_is_a_vessel_of_the_last_32_tests(in_turn, repeats):
+    p = mixture(500)[0]
+    levels = fdr.create().test_many(p, np.arange(500) % in_turn)[0]
+    differ = np.flatnonzero(levels != fdr.create().test_many(p)[0])
+    assert differ[:1].tolist() == ([in_turn] if repeats else [])
+
+
+def test_a_million_vessels_make_no_false_repeat():
+    p, keys = mixture(10**6)[0], np.random.default_rng(0).integers(0, 2**64, 10**6, np.uint64)
+    keys[p > 0.7] = 0
+    assert np.array_equal(fdr.create().test_many(p, keys)[0], fdr.create().test_many(p)[0])
+
+
+@pytest.mark.parametrize(("in_range", "reports"), [(1, 4), (1, 10), (1, 100), (5, 20)])
+def test_ids_keep_the_fdr_of_correlated_reports(in_range, reports):
+    row = np.arange(5000)
+    vessel = row // (in_range * reports) * in_range + row % in_range
+    (power_without, fdr_without), (power, rate) = correlated(vessel, 0.85, reps=600)
+    assert rate < 0.05 < 0.06 < fdr_without
+    assert power > 0.85 * power_without
+
+
+def test_ids_cost_little_power_with_200_vessels_in_range():
+    vessel = np.arange(8000) // 4000 * 200 + np.random.default_rng(1).integers(200, size=8000)
+    without, with_ids = correlated(vessel, 0.5, reps=100)[:, 0]
+    assert with_ids > 0.97 * without
 
 
 @settings(max_examples=150)
-@given(feeds=st.lists(st.tuples(pasts, p_values), min_size=1, max_size=4), chosen=choices())
+@given(feeds=st.lists(st.tuples(pasts, p_values, fleets), min_size=1, max_size=4), chosen=choices())
 def test_the_budget_holds_wherever_each_partition_stops(feeds, chosen):
     # The merged budget follows if each partition keeps within its own part of it at every time.
-    for past, p in feeds:
+    for past, p, fleet in feeds:
         tester, p = fdr.create(partitions=len(feeds), **chosen), np.r_[past, p]
         (lam, tau), alpha, w0 = band(tester), tester.alpha, tester.params["w0"]
-        levels, rejected = tester.test_many(p)
+        levels, rejected = tester.test_many(p, fleet(len(p)))
         costs, found = np.cumsum(levels * ((lam < p) & (p <= tau))) / (tau - lam), rejected.cumsum()
         deposits = w0 / len(feeds) + alpha * found - w0 * (found > 0)
         assert (levels <= lam).all()
@@ -102,25 +148,30 @@ def test_the_budget_holds_wherever_each_partition_stops(feeds, chosen):
 @given(
     past=pasts,
     p=p_values,
+    fleet=fleets,
     changes=st.lists(st.tuples(st.integers(0, 1000), p_value), min_size=1, max_size=4),
     chosen=choices(),
     partitions=st.sampled_from([1, 4, 32]),
 )
-def test_lowering_p_values_that_are_kept_lowers_no_level(past, p, changes, chosen, partitions):
+def test_lowering_p_values_that_are_kept_lowers_no_level(
+    past, p, fleet, changes, chosen, partitions
+):
     tester, lowered = fdr.create(partitions=partitions, **chosen), p.copy()
-    tester.test_many(past)
+    tester.test_many(past, fleet(len(past)))
     for at, factor in changes:
         if p[at % len(p)] <= band(tester)[1]:
             lowered[at % len(p)] *= factor
     silence = np.full(3000, band(tester)[1])  # where a pot that had been drained would show
-    before, after = (tester.copy().test_many(np.r_[each, silence])[0] for each in (p, lowered))
+    vessels = fleet(len(p) + len(silence))
+    before, after = (tester.copy().test_many(np.r_[q, silence], vessels)[0] for q in (p, lowered))
     assert (after * ROUNDING >= before).all()
 
 
-@given(p=p_values, chosen=choices())
-def test_how_small_a_discovery_was_changes_nothing(p, chosen):
-    levels, rejected = fdr.create(**chosen).test_many(p)
-    assert np.array_equal(fdr.create(**chosen).test_many(np.where(rejected, 0, p))[0], levels)
+@given(p=p_values, fleet=fleets, chosen=choices())
+def test_how_small_a_discovery_was_changes_nothing(p, fleet, chosen):
+    levels, rejected = fdr.create(**chosen).test_many(p, fleet(len(p)))
+    zeroed = np.where(rejected, 0, p)
+    assert np.array_equal(fdr.create(**chosen).test_many(zeroed, fleet(len(p)))[0], levels)
 
 
 @given(p=p_values)
@@ -177,9 +228,18 @@ def test_format_1_goes_on_bit_for_bit(stored):
     assert restored.snapshot() == fresh.snapshot()
 
 
+@pytest.mark.parametrize("stored", STORED)
+def test_vessels_that_do_not_repeat_meet_the_levels_of_format_1(stored):
+    restored = fdr.restore(base64.b64decode(stored["snapshot"]))
+    fresh, vessels = fdr.create(**stored["settings"]), np.arange(len(STREAM)) % 33
+    restored.test_many(STREAM[300:], vessels[300:])
+    fresh.test_many(STREAM, vessels)
+    assert restored.level == fresh.level == stored["level"]
+
+
 def test_a_long_silence_leaves_a_level_and_no_denormal():
     tester = fdr.create()
-    tester.test_many(np.zeros(100))
+    tester.test_many(np.zeros(100), np.arange(100) // 2)
     for _ in range(200):
         tester.test_many(np.ones(10_000))
         state = np.frombuffer(snapshot.read(tester.snapshot()).state)
@@ -219,10 +279,12 @@ def test_it_wakes_up_after_a_million_nulls():
     assert found("paced") > 1.2 * found("lord") > 0
 
 
-def test_it_finds_the_jumps_in_real_tracks():
+@pytest.mark.parametrize("named", [False, True])
+def test_it_finds_the_jumps_in_real_tracks(named):
     data = csv.read_csv(shared("pvalues/pvalues_ais_injected_jumps_50km.csv"))
     p, truth = data["p_value"].to_numpy(), data["truth"].to_numpy() == 1
+    vessels = data["vessel_id"] if named else None
     for seed in range(20):
-        rejected = fdr.create().test_many(floored(p, 1.82e-4, seed, 0, 0))[1]
+        rejected = fdr.create().test_many(floored(p, 1.82e-4, seed, 0, 0), vessels)[1]
         assert rejected[truth].mean() > 0.85
         assert truth[rejected].mean() > 0.95

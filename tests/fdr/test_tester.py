@@ -4,10 +4,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from hypothesis import given
 
 from pipeline import fdr
-from tests.fdr.support import mixture
+from pipeline.fdr.vessels import as_key, as_keys, vessel_keys
+from tests.fdr.support import fleets, mixture, p_values
 from tests.support import ROOT
 
 
@@ -62,6 +65,69 @@ def test_other_shapes_are_refused(values):
 def test_the_error_says_where():
     with pytest.raises(fdr.FdrError, match=r"not 1.5 \(at index 2\)"):
         fdr.create().test_many([0.1, 0.2, 1.5, 7])
+
+
+def keys_of(texts):
+    _, offsets, utf8 = pa.array(texts).buffers()
+    return vessel_keys(np.frombuffer(offsets, np.int32), np.frombuffer(utf8, np.uint8))
+
+
+def test_the_keys_never_change():
+    keys = keys_of(["219000606", "", "Ærø", "\0"])
+    assert keys.tolist() == [0x9AD7F61259AA317A, 0, 0xBE5D3DBB01A999AD, 0x25FC6DD36CE04B20]
+
+
+def test_keys_of_similar_ids_are_distinct_and_well_mixed():
+    keys = keys_of([str(mmsi) for mmsi in range(219_000_000, 219_050_000)])
+    assert len(np.unique(keys % 2**53)) == len(keys)
+    changed = np.unpackbits((keys[1:] ^ keys[:-1]).view(np.uint8)).reshape(-1, 64)
+    assert np.abs(changed.mean(axis=0) - 0.5).max() < 0.015
+
+
+def test_ids_of_any_kind_name_the_same_vessels():
+    ids = [219000606, None, 0, 7, 219000606]
+    texts = ["219000606", "", "0", "7", "219000606"]
+    keys = keys_of(texts)
+    kinds = [ids, texts, tuple(ids), np.array(texts), np.array(ids, float), pa.array(ids)]
+    for vessels in (*kinds, list(keys), keys.repeat(2)[::2], keys.astype(">u8")):
+        assert as_keys(vessels, 5).tobytes() == keys.tobytes()
+    assert as_key(np.int32(7)) == as_keys(np.array([7]), 1)[0] == keys[3]
+    assert np.shares_memory(as_keys(keys, 5), keys)
+
+
+@pytest.mark.parametrize(
+    ("vessels", "message"),
+    [
+        (["a"], "2 p-values, but 1 vessel ids"),
+        (np.zeros(0, np.uint64), "2 p-values, but 0 vessel ids"),
+        ("ab", "no flat sequence"),
+        ([["a"], ["b"]], "no flat sequence"),
+        (["a", 0.5], "not 0.5"),
+        (["a", True], "not True"),
+    ],
+)
+def test_bad_vessels_leave_the_state_alone(vessels, message):
+    tester = fdr.create()
+    with pytest.raises(fdr.FdrError, match=message):
+        tester.test_many([0.0, 0.9], vessels)
+    with pytest.raises(fdr.FdrError, match=message):
+        tester.walk([0.0, 0.9], np.ones(2, bool), True, vessels)
+    assert tester.snapshot() == fdr.create().snapshot()
+
+
+@given(p=p_values, fleet=fleets)
+def test_a_walk_remembers_only_the_vessels_that_it_tests(p, fleet):
+    walker, blue, vessels = fdr.create(), fdr.create(), fleet(len(p))
+    walk, skipped = walker.walk(p, np.arange(len(p)) % 3 == 0, True, vessels), []
+    row = walk.resume(0)
+    while row < len(p):
+        skipped.append(row)
+        row = walk.resume(row + 1)
+    for row, vessel in enumerate(vessels):
+        assert blue.level == blue.copy().test(1.0, "a new vessel").level
+        tester = blue.copy() if row in skipped else blue
+        assert tester.test(p[row], vessel or None).level == walk.levels[row]
+    assert walker.snapshot() == blue.snapshot()
 
 
 @pytest.mark.parametrize("name", ["lord", *fdr.NEED_HORIZON])
