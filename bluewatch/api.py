@@ -13,12 +13,15 @@ import pyarrow as pa
 from bluewatch.cli.commands.replay import replay_options
 from pipeline.replay import run
 from pipeline.replay.engine import Outcome
-from pipeline.stages.outputs import DECISIONS
+from pipeline.stages.outputs import ALERTS, DECISIONS, Output
 from producers.base.arrays import Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
 from producers.recording import read_recording
 from producers.tables.output import to_arrow
+
+_DEFAULTS = ("--alerts", "--no-no-alerts")
+"""What `alerts=True` and `no_alerts=False` would spell."""
 
 
 class OptionError(BluewatchError, ValueError):
@@ -31,6 +34,8 @@ class Result:
 
     decisions: Any
     """A row for each test, as `--out` writes it. A pandas frame keeps the input's index."""
+    alerts: Any
+    """A row for each flagged vessel, as `--alerts` writes it."""
     summary: dict[str, Any]
     """The object that `--json` prints."""
     rows: Ints
@@ -65,7 +70,11 @@ def replay(source: Any, /, **options: Any) -> Result:
         warnings.warn(warning, stacklevel=2)
     decisions = [outcome.decisions for outcome in outcomes]
     rows = np.concatenate([batch.line for batch in decisions]) - 1
-    return Result(_like(source, decisions, rows), summary, rows)
+    table = _like(source, DECISIONS, decisions)
+    if hasattr(source, "iterrows"):
+        table.index = source.index[rows]
+    alerts = _like(source, ALERTS, [outcome.alerts for outcome in outcomes])
+    return Result(table, alerts, summary, rows)
 
 
 @click.command(add_help_option=False)
@@ -84,7 +93,8 @@ def _arguments(options: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         if isinstance(value, bool):
-            yield f"--{flag}" if value else f"--no-{flag}"
+            if (switch := f"--{flag}" if value else f"--no-{flag}") not in _DEFAULTS:
+                yield switch
         elif value is not None:
             for item in value if isinstance(value, list | tuple) else [value]:
                 yield f"--{flag}={item}"
@@ -97,10 +107,10 @@ def _warnings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["warnings"]
 
 
-def _like(source: Any, batches: list[Batch], rows: Ints) -> Any:
-    table = pa.Table.from_batches([to_arrow(b, DECISIONS.added, pa.bool_()) for b in batches])
+def _like(source: Any, output: Output, batches: list[Batch]) -> Any:
+    table = pa.Table.from_batches([to_arrow(b, output.added, pa.bool_()) for b in batches])
     if hasattr(source, "iterrows"):
-        return table.to_pandas().set_axis(source.index[rows])
+        return table.to_pandas()
     if type(source).__module__.startswith("polars."):
         import polars
 

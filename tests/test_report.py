@@ -41,7 +41,7 @@ class Page(HTMLParser):
 
 def page_of(batches, plan):
     engine, report, vessels, file = LocalEngine(plan), Report(), VesselTally(), io.BytesIO()
-    for (decided,) in map(engine.decide, batches):
+    for decided, _ in map(engine.decide, batches):
         report.add(decided)
         vessels.add(decided)
     report.write(file, HOSTILE, [(HOSTILE, HOSTILE)], [HOSTILE], plan.alpha, vessels)

@@ -80,10 +80,11 @@ def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
     ctx.default_map = defaults
 
 
-def _plan(param: Sequence[str], shadow: Sequence[str] = (), **fields: Any) -> Plan:
+def _plan(param: Sequence[str], no_alerts: bool, shadow: Sequence[str] = (), **fields: Any) -> Plan:
     if len(shadow) > MAX_SHADOWS:
         raise click.BadParameter(f"give at most {MAX_SHADOWS}.", param_hint="--shadow")
-    return Plan(params=parse_params(param), shadows=tuple(dict.fromkeys(shadow)), **fields)
+    shadows = tuple(dict.fromkeys(shadow))
+    return Plan(params=parse_params(param), shadows=shadows, alerts=not no_alerts, **fields)
 
 
 _DEFAULT = Plan()
@@ -142,6 +143,15 @@ _plan_options = functools.partial(
         "--zeta", type=Number(0, 1), default=_DEFAULT.zeta, help="The chance that Red strikes."
     ),
     seed=seed,
+    no_alerts=setting("--no-alerts", is_flag=True, help="Test reports only, and flag no vessel."),
+    allowance=setting(
+        "--allowance",
+        type=Number(0, 1e6),
+        metavar="N",
+        default=_DEFAULT.allowance,
+        help="False alerts a day to accept beyond alpha's share, so that the level of alerts does "
+        "not sink in a silence. Days go by the records' times.",
+    ),
 )
 plan = _plan_options()
 plan_with_shadows = _plan_options(

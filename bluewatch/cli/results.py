@@ -8,6 +8,6 @@ def show_summary(summary: Summary, as_json: bool, *, err: bool = False) -> None:
     if as_json:
         print_json(summary.result())
     else:
-        print_table(summary.facts(), err=err)
+        print_table(summary.vessel_facts() + summary.report_facts(), err=err)
     for warning in summary.warnings():
         say(f"Warning: {warning}")

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -12,6 +12,7 @@ from pipeline.checkpoints import journal
 from pipeline.kafka.fastpath import Record
 from pipeline.stages.chain import FIRST_RUN
 from pipeline.stages.plan import Plan
+from pipeline.stages.stage import Sighting
 from pipeline.topics.deployment import Topic
 from pipeline.topics.transactions import Outbox
 from producers.base.envelope import Format
@@ -84,6 +85,8 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     run: int = FIRST_RUN
     figures: dict[str, int | float] = {}
     """The tester's, to be looked at without its state."""
+    sightings: Sequence[Sighting] = ()
+    """For the workers that own the other partitions."""
     state: journal.Stored = journal.Stored()
 
 

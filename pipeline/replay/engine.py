@@ -1,12 +1,11 @@
 """What replay and the demo drive, and its in-process form."""
 
-from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from pipeline.stages.chain import FIRST_RUN, Chain
-from pipeline.stages.outputs import CORRUPTIONS, DECISIONS
+from pipeline.stages.outputs import ALERTS, CORRUPTIONS, DECISIONS
 from pipeline.stages.plan import Plan
 from pipeline.stages.routing import by_partition, route
 from pipeline.stages.stage import Flow, Status
@@ -22,6 +21,8 @@ class Outcome(NamedTuple):
 
     A stolen one has index 0 and the level that it would have met, and is not rejected.
     """
+    alerts: Batch
+    """In the order raised. `row` is the record at which each was."""
 
     @property
     def decisions(self) -> Batch:
@@ -49,7 +50,7 @@ class LocalEngine:
         return [chain.status() for chain in self._chains]
 
 
-def merged(batch: Batch, routes: Ints, flows: Iterable[Flow]) -> Outcome:
+def merged(batch: Batch, routes: Ints, flows: list[Flow]) -> Outcome:
     """From each partition's decisions and outputs, whose column `row` points into `batch`."""
     columns = {field.name: batch.column(field) for field in DECISIONS.added}
     struck, p_value = np.zeros(len(batch), np.bool_), batch.p_value.copy()
@@ -64,4 +65,19 @@ def merged(batch: Batch, routes: Ints, flows: Iterable[Flow]) -> Outcome:
                 columns[name][rows] = getattr(part, name)
     altered = np.flatnonzero(struck)
     columns |= {"partition": routes, "run": FIRST_RUN, "struck": struck}
-    return Outcome(batch.rewrite("p_value", altered, p_value[altered]).add(**columns))
+    return Outcome(
+        batch.rewrite("p_value", altered, p_value[altered]).add(**columns), _alerts(flows)
+    )
+
+
+def _alerts(flows: list[Flow]) -> Batch:
+    raised = [(flow.batch, found) for flow in flows if (found := flow.outputs.get(ALERTS))]
+    if not raised:
+        return Batch(records=[], row=np.zeros(0, np.int64))
+    rows = [tests.row[found.raised_at_index - tests.index[0]] for tests, found in raised]
+    alerts = Batch(
+        records=[record for _, found in raised for record in found.records],
+        row=np.concatenate(rows),
+        **{f.name: np.concatenate([found.column(f) for _, found in raised]) for f in ALERTS.added},
+    )
+    return alerts.take(np.argsort(alerts.row, kind="stable"))

@@ -20,7 +20,7 @@ from pipeline.kafka.background import Background
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.log import Log, open_log
 from pipeline.replay.engine import Outcome, merged
-from pipeline.stages.outputs import CORRUPTIONS, DECISIONS, Output
+from pipeline.stages.outputs import ALERTS, CORRUPTIONS, DECISIONS, Output
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import Flow, Status
 from pipeline.topics.deployment import Deployment, Topic
@@ -33,7 +33,7 @@ from producers.observation.batch import Batch
 
 PATIENCE_SECONDS = 90
 
-_READERS = {output: Reader(output.added) for output in (DECISIONS, CORRUPTIONS)}
+_READERS = {output: Reader(output.added) for output in (DECISIONS, CORRUPTIONS, ALERTS)}
 
 
 class KafkaEngine:
@@ -69,7 +69,8 @@ class KafkaEngine:
             rows = np.setdiff1d(rows, struck.row[np.isnan(struck.forwarded_p)])
             if len(decisions) != len(rows):
                 raise RuntimeError(f"{len(rows)} records were delivered, {len(decisions)} decided")
-            flows.append(Flow(decisions.add(row=rows), outputs={CORRUPTIONS: struck}))
+            outputs = {CORRUPTIONS: struck, ALERTS: news[ALERTS][partition]}
+            flows.append(Flow(decisions.add(row=rows), outputs=outputs))
         return merged(batch, routes, flows)
 
     async def _catch_up(self) -> None:

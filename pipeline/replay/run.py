@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.replay.engine import Engine, LocalEngine, Outcome
 from pipeline.replay.summary import Summary
-from pipeline.stages.outputs import DECISIONS
+from pipeline.stages.outputs import ALERTS, DECISIONS
 from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Deployment
 from producers.observation.batch import Batch
@@ -16,6 +16,7 @@ from producers.tables.output import atomic_output, table_writer
 
 class Files(NamedTuple):
     out: str | None = None
+    alerts: str | None = None
     report: str | None = None
 
 
@@ -33,6 +34,8 @@ def replay(
     with ExitStack() as stack:
         if files.out:
             write = stack.enter_context(table_writer(files.out, DECISIONS.added, inputs))
+        if files.alerts:
+            alert = stack.enter_context(table_writer(files.alerts, ALERTS.added, inputs))
         if files.report:
             from pipeline.replay.report import Report
 
@@ -46,12 +49,12 @@ def replay(
         for outcome in map(summary.decide, batches):
             if files.out:
                 write(outcome.decisions)
+            if files.alerts and outcome.alerts:
+                alert(outcome.alerts)
             if files.report:
-                report.add(outcome.records)
+                report.add(outcome)
             each(outcome)
         if files.report:
             title = "standard input" if source == "-" else Path(source or "A table").name
-            report.write(
-                page, title, summary.facts(), summary.warnings(), plan.alpha, summary.vessels
-            )
+            report.write(page, title, summary)
     return summary

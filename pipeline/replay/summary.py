@@ -1,12 +1,15 @@
 """What a run came to: for `--json`, for the terminal and for the report."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from operator import itemgetter
 from typing import Any
 
 from pipeline.replay.engine import Engine, Outcome
-from pipeline.replay.vessels import MAX_VESSELS, VesselTally
+from pipeline.stages.alerts import WATCHED
 from pipeline.stages.plan import Plan
-from pipeline.stages.tally import Reading, count, merge
+from pipeline.stages.stage import NO_PROMISE, Status
+from pipeline.stages.tally import Reading, VesselReading, count, merge
 from producers.observation.batch import Batch, InvalidRow
 
 INVALID_LISTED = 100
@@ -16,18 +19,18 @@ NEEDS_TRUTH = ("single", "informed", "forge")
 class Summary:
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self.plan = plan
-        self.vessels = VesselTally()
         self._engine = engine
         self._tester = plan.tester()
         self._invalid = 0
         self._invalid_rows: list[InvalidRow] = []
         self._omitted: dict[str, InvalidRow] = {}
         self._miscalibrated = 0
+        self._statuses: list[Status] | None = None
 
     def decide(self, batch: Batch) -> Outcome:
         """Run the batch through the engine, and count it."""
         outcome = self._engine.decide(batch)
-        self.vessels.add(outcome.records)
+        self._statuses = None
         self._invalid += len(batch.invalid)
         self._invalid_rows += batch.invalid[: INVALID_LISTED - len(self._invalid_rows)]
         self._omitted = {**batch.omitted, **self._omitted}
@@ -47,12 +50,21 @@ class Summary:
     def unattacked(self) -> Reading | None:
         return merge(self._all("unattacked")) if self.plan.attack else None
 
+    def alerts(self, part: str = "alerts") -> VesselReading | None:
+        """None with alerts off, or for `unattacked_alerts` with no Red."""
+        return sum(readings, VesselReading()) if (readings := self._all(part)) else None
+
+    def watchlist(self) -> list[Mapping[str, Any]]:
+        watched = (vessel for vessels in self._all("watchlist") for vessel in vessels)
+        return sorted(watched, key=itemgetter("shortfall"))[:WATCHED]
+
     def starved_floor(self) -> float | None:
         return max(self._all("starved_floor"), default=None)
 
     def _all(self, part: str) -> list[Any]:
         """One part of each status that has it."""
-        return [found for status in self._engine.statuses() if (found := getattr(status, part))]
+        self._statuses = self._statuses or self._engine.statuses()
+        return [found for status in self._statuses if (found := getattr(status, part))]
 
     def warnings(self) -> list[str]:
         warnings = [row.as_omission() for row in self._omitted.values()]
@@ -76,11 +88,14 @@ class Summary:
             )
         if self.plan.attack in NEEDS_TRUTH and not self.main().tally.labelled:
             warnings.append(f"Red did nothing: the {self.plan.attack} attack needs a truth column.")
+        if self._all("untimed"):
+            warnings.append("--allowance is idle: the records have no time that can be read.")
         return warnings
 
     def result(self) -> dict[str, object]:
         """The object that `--json` prints."""
         main, unattacked = self.main(), self.unattacked()
+        alerts, calm = self.alerts(), self.alerts("unattacked_alerts")
         return {
             "procedure": self._tester.name,
             "guarantee": self.guarantee,
@@ -89,8 +104,12 @@ class Summary:
             "stolen": main.tally.stolen,
             "altered": main.tally.altered,
             **_figures(main),
-            "per_vessel": self.vessels.summary(),
-            "unattacked": unattacked and _figures(unattacked),
+            "per_vessel": alerts.figures() if alerts else dict.fromkeys(VesselReading().figures()),
+            "alert_guarantee": self.plan.alert_guarantee(),
+            "watchlist": self.watchlist(),
+            "watchlist_note": NO_PROMISE,
+            "unattacked": unattacked
+            and {**_figures(unattacked), "per_vessel": calm and calm.figures()},
             "shadows": {name: _figures(reading) for name, reading in self.shadows().items()},
             "miscalibrated": self._miscalibrated,
             "starved_floor": self.starved_floor(),
@@ -98,28 +117,36 @@ class Summary:
             "invalid_rows": [asdict(row) for row in self._invalid_rows],
         }
 
-    def facts(self) -> list[tuple[str, str]]:
-        """The same for people, as labelled lines."""
+    def vessel_facts(self) -> list[tuple[str, str]]:
+        """The same for people, as labelled lines: first those about vessels."""
+        alerts = self.alerts()
+        if not (alerts and alerts.vessels):
+            return [("Alerts", "none: no record names a vessel" if alerts else "off")]
+        late = f", {alerts.late:,} of them late" if alerts.late else ""
+        flagged = f"{alerts.flagged:,} of {alerts.vessels:,} vessels flagged{late}"
+        facts = [
+            ("Alerts", flagged + _rates(alerts.fdp, alerts.power)),
+            ("Promise", str(self.plan.alert_guarantee())),
+        ]
+        if calm := self.alerts("unattacked_alerts"):
+            facts.append(("Alerts without Red", f"{calm.flagged:,}{_rates(calm.fdp, calm.power)}"))
+        return facts
+
+    def report_facts(self) -> list[tuple[str, str]]:
+        """Then those about single reports."""
         plan, main = self.plan, self.main()
         split = f" over {plan.partitions} partitions" if plan.partitions > 1 else ""
-        facts = [
-            ("Procedure", f"{self._tester.name}{split}"),
-            ("Guarantee", f"{self.guarantee} (per test, not per vessel)"),
-            ("Tests", f"{main.tally.tests:,}"),
-        ]
+        facts = [("Tests", f"{main.tally.tests:,}, by {self._tester.name}{split}")]
         if self._invalid:
             facts.append(("Invalid rows", f"{self._invalid:,}, not tested"))
         if plan.attack:
             struck = f"{main.tally.stolen:,} stolen, {main.tally.altered:,} altered"
             facts.append((f"Red ({plan.attack})", struck))
-        facts.append(("Discoveries", _sentence(main)))
-        facts.append(("Estimated FDP", f"{main.estimated_fdp:.4f}"))
-        vessels = self.vessels.summary()
-        if vessels["vessels"] is None:
-            facts.append(("Vessels flagged", f"not counted: there are over {MAX_VESSELS:,}"))
-        elif vessels["vessels"]:
-            flagged = f"{vessels['flagged']:,} of {vessels['vessels']:,}"
-            facts.append(("Vessels flagged", flagged + _rates(vessels["fdp"], vessels["power"])))
+        facts += [
+            ("Discoveries", _sentence(main)),
+            ("Guarantee", f"{self.guarantee} (over reports)"),
+            ("Budget spent", f"{main.estimated_fdp:.4f} for each discovery (not a measured FDP)"),
+        ]
         if unattacked := self.unattacked():
             facts.append(("Without Red", _sentence(unattacked)))
         return facts + [(f"Shadow {name}", _sentence(r)) for name, r in self.shadows().items()]

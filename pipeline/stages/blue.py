@@ -32,10 +32,10 @@ class _Testing:
         batch, tester = flow.batch, self._tester
         p = tested(batch)
         calm = batch.before_theft if "before_theft" in batch else None
-        levels, rejected = tester.test_many(p[:calm])
+        levels, rejected = tester.test_many(p[:calm], batch.vessel[:calm])
         if calm is not None:
             tester.notice_theft()
-            later = tester.test_many(p[calm:])
+            later = tester.test_many(p[calm:], batch.vessel[calm:])
             levels, rejected = np.append(levels, later[0]), np.append(rejected, later[1])
         self._tally += tally_tests(batch.truth, rejected) + flow.unseen
         return levels, rejected

@@ -5,12 +5,16 @@ from typing import Any
 
 import msgspec
 
+from pipeline.fdr.vessels import vessel_keys
+from pipeline.stages.alerts import AlertCounts, Alerts, UnattackedAlerts
 from pipeline.stages.blue import Blue, Shadow, Unattacked
 from pipeline.stages.floor import Floor
 from pipeline.stages.health import Health
 from pipeline.stages.injector import Injector
 from pipeline.stages.plan import Plan
+from pipeline.stages.sightings import Sightings
 from pipeline.stages.stage import Flow, Journaled, Stage, Status
+from producers.observation.columns import text_buffers
 
 FIRST_RUN = 1
 
@@ -18,17 +22,24 @@ FIRST_RUN = 1
 def legs(plan: Plan, partition: int, *, watched: bool = True) -> dict[str, dict[str, Stage]]:
     """A partition's stages in order, by the agent that runs them. Checkpoints hold their names.
 
-    Unless `watched`, the stages that decide nothing are left out.
+    Unless `watched`, only the stages that a simulation's counts need are there.
     """
     red: dict[str, Stage] = {"floor": Floor(plan, partition)}
     blue: dict[str, Stage] = {"blue": Blue(plan.tester())}
     if watched:
         blue |= {f"shadow {name}": Shadow(plan.shadow(name), name) for name in plan.shadows}
         blue["health"] = Health(plan)
+        blue["alerts"] = Alerts(plan)
+        if plan.partitions > 1:
+            blue["sightings"] = Sightings(plan)
+    elif plan.alerts:
+        blue["alerts"] = AlertCounts(plan)
     if not plan.attack:
         return {"tester": red | blue}
     if watched:
         red["unattacked"] = Unattacked(plan.tester())
+    if watched or plan.alerts:
+        red["unattacked alerts"] = UnattackedAlerts(plan)
     red["injector"] = Injector(plan, partition)
     return {"red": red, "tester": blue}
 
@@ -61,7 +72,10 @@ class Chain:
         self._place = {"partition": partition, "run": run}
 
     def process(self, flow: Flow) -> Flow:
-        flow = flow.add(**self._place)
+        """Stages find the columns `partition`, `run` and `vessel`: its id's key, or 0."""
+        batch = flow.batch
+        vessel = batch.vessel if "vessel" in batch else vessel_keys(*text_buffers(batch.vessel_id))
+        flow = flow.add(vessel=vessel, **self._place)
         for stage in self.stages.values():
             flow = stage.process(flow)
         return flow

@@ -34,7 +34,7 @@ class Injector:
     def process(self, flow: Flow) -> Flow:
         batch = flow.batch
         first_ordinal = int(batch.ordinal[0]) if len(batch) else 0
-        attack = self._red.attack(tested(batch), batch.truth, first_ordinal)
+        attack = self._red.attack(tested(batch), batch.truth, first_ordinal, batch.vessel)
         struck = np.flatnonzero(attack.move)
         if not len(struck):
             return flow

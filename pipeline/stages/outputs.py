@@ -11,6 +11,7 @@ class Output(NamedTuple):
 
 
 _PARTITION, _RUN = Field("partition", Kind.COUNT), Field("run", Kind.COUNT)
+_INDEX = Field("index", Kind.COUNT)
 _LEVEL, _TESTED_P = Field("level", Kind.NUMBER), Field("tested_p", Kind.NUMBER)
 
 DELIVERED = Output("delivered", (_TESTED_P,))
@@ -18,7 +19,7 @@ DECISIONS = Output(
     "decisions",
     (
         _PARTITION,
-        Field("index", Kind.COUNT),
+        _INDEX,
         _LEVEL,
         Field("rejected", Kind.FLAG),
         _TESTED_P,
@@ -35,6 +36,18 @@ CORRUPTIONS = Output(
         _LEVEL,
         Field("action", Kind.TEXT),
         Field("forwarded_p", Kind.NUMBER),
+        _RUN,
+    ),
+)
+ALERTS = Output(
+    "alerts",
+    (
+        _PARTITION,
+        _INDEX,
+        _LEVEL,
+        Field("late", Kind.FLAG),
+        Field("raised_at_index", Kind.COUNT),
+        _TESTED_P,
         _RUN,
     ),
 )

@@ -26,12 +26,23 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     shadows: tuple[str, ...] = ()
     """Procedures run for comparison only, each as NAME or NAME,PARAM=VALUE,..."""
+    alerts: bool = True
+    allowance: float = 0.0
+    """False alerts a day that the operator accepts on top of alpha's share."""
     overt: bool = False
     """Whether Blue is shown Red's thefts, which only a simulation can do."""
 
     def tester(self) -> "fdr.Tester":
         """A fresh tester for one of the plan's partitions."""
         return self._create(self.procedure, self.params)
+
+    def alert_guarantee(self) -> str | None:
+        if not self.alerts:
+            return None
+        if self.attack == "forge":
+            return "none: forged p-values break every bound"
+        extra = f", plus {self.allowance:g} false alerts a day" if self.allowance else ""
+        return f"mFDR <= {self.alpha:g} over vessels{extra}, with independent vessels"
 
     def shadow(self, shadow: str) -> "fdr.Tester":
         name, *pairs = shadow.split(",")

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.fdr.tester import Tester, Walk
+from pipeline.fdr.vessels import Keys
 from pipeline.stages import draws
 from pipeline.stages.plan import ATTACKS
 from producers.base.arrays import ALTERNATIVE, NULL, Codes, Flags, Floats
@@ -69,9 +70,11 @@ class Red:
         self.blue = blue
         self.struck = struck
 
-    def attack(self, p: Floats, truth: Codes, first_ordinal: int) -> Attacked:
+    def attack(
+        self, p: Floats, truth: Codes, first_ordinal: int, vessels: Keys | None = None
+    ) -> Attacked:
         """Corrupt the partition's observations from `first_ordinal` on. `p` is already floored."""
-        walk = self.blue.walk(p, self._targets(truth, first_ordinal), self.kind != "forge")
+        walk = self.blue.walk(p, self._targets(truth, first_ordinal), self.kind != "forge", vessels)
         move = np.zeros(len(p), np.int8)
         row = walk.resume(0)
         if row < len(p):

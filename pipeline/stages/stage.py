@@ -5,14 +5,18 @@ that input is cut into batches, and knows nothing of Kafka, clocks or files. So 
 simulation, a worker and a worker that has just recovered all make the same decisions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
 from pipeline.stages.outputs import Output
-from pipeline.stages.tally import Reading, Tally
+from pipeline.stages.tally import Reading, Tally, VesselReading
 from producers.observation.batch import Batch
+
+NO_PROMISE = (
+    "These vessels came nearest to an alert. The list promises nothing: all may be innocent."
+)
 
 
 class Flow(NamedTuple):
@@ -32,6 +36,13 @@ class Flow(NamedTuple):
         return Flow(self.batch, self.unseen, {**self.outputs, output: batch})
 
 
+class Sighting(NamedTuple):
+    key: int
+    vessel_id: str
+    test: int
+    """The index of its latest test."""
+
+
 class Status(msgspec.Struct):
     """How a partition stands. Each stage fills in its part."""
 
@@ -42,12 +53,23 @@ class Status(msgspec.Struct):
     symptom: str | None = None
     """What shows the feed to be miscalibrated, while it is."""
     starved_floor: float | None = None
+    alerts: VesselReading | None = None
+    unattacked_alerts: VesselReading | None = None
+    alert_level: float | None = None
+    """What a new vessel's first report would meet."""
+    watchlist: Sequence[Mapping[str, Any]] = ()
+    """The unflagged vessels nearest to an alert, the nearest first."""
+    untimed: bool = False
+    """Whether the allowance is idle, for want of times in the records."""
+    sightings: Sequence[Sighting] = ()
+    """Vessels to look for on the other partitions, the likeliest last."""
 
     def figures(self) -> dict[str, int | float]:
         """What `state show` prints."""
         if not self.blue:
             return {}
         counts = {"tests": self.blue.tally.tests, "discoveries": self.blue.tally.discoveries}
+        counts |= {"alerts": self.alerts.flagged} if self.alerts else {}
         return {**counts, "level": self.blue.level, "wealth": self.blue.wealth}
 
 

@@ -23,6 +23,9 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
     """Stolen ones included, so that power counts them as missed."""
     true_discoveries: int = 0
     false_discoveries: int = 0
+    vessels: int = 0
+    suspects: int = 0
+    """These two are Red's counts of the whole feed: it may steal all that a vessel sends."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(add, astuple(self), astuple(other)))
@@ -62,6 +65,37 @@ def merge(readings: Iterable[Reading]) -> Reading:
         wealth=sum(part.wealth for part in parts),
         charged=sum(part.charged for part in parts),
     )
+
+
+class VesselReading(msgspec.Struct, frozen=True):
+    """The alerts' figures at one moment. Partitions merge by adding them."""
+
+    vessels: int = 0
+    remembered: int = 0
+    flagged: int = 0
+    late: int = 0
+    labelled: int = 0
+    suspects: int = 0
+    """Vessels with an alternative among their reports, stolen ones included."""
+    true_alerts: int = 0
+    false_alerts: int = 0
+
+    def __add__(self, other: "VesselReading") -> "VesselReading":
+        return VesselReading(*map(add, astuple(self), astuple(other)))
+
+    def figures(self) -> dict[str, float | None]:
+        return {
+            name: getattr(self, name) for name in ("vessels", "flagged", "late", "fdp", "power")
+        }
+
+    @property
+    def fdp(self) -> float | None:
+        judged = max(self.true_alerts + self.false_alerts, 1)
+        return self.false_alerts / judged if self.labelled or self.suspects else None
+
+    @property
+    def power(self) -> float | None:
+        return self.true_alerts / max(self.suspects, 1) if self.labelled or self.suspects else None
 
 
 def count(flags: Flags) -> int:

@@ -172,7 +172,11 @@ def _run_stream(
             # No two pieces of any streams share an ordinal, and so a draw.
             chain.stages["floor"].restore(stream * case.n + start * case.reports)
             rows = slice((partition - start) % plan.partitions, None, plan.partitions)
-            chain.process(Flow(Batch(p_value=p[rows].ravel(), truth=truth[rows].ravel())))
+            vessel = np.repeat(
+                np.arange(start + 1, start + 1 + len(p), dtype=np.uint64)[rows], case.reports
+            )
+            batch = Batch(p_value=p[rows].ravel(), truth=truth[rows].ravel(), vessel=vessel)
+            chain.process(Flow(batch))
     tally = merge(filter(None, (chain.status().blue for chain in chains))).tally
     strikes = tally.stolen + tally.altered
     return tally.alternatives, tally.true_discoveries, tally.false_discoveries, strikes

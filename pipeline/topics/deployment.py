@@ -12,6 +12,8 @@ class Topic(StrEnum):
     CORRUPTIONS = "corruptions"
     DECISIONS = "decisions"
     DISCOVERIES = "discoveries"
+    ALERTS = "alerts"
+    WATCHLIST = "watchlist"
     METRICS = "metrics"
     DEAD_LETTERS = "dead-letters"
     CHECKPOINTS = "checkpoints"

@@ -25,12 +25,17 @@ _STREAM = {
     "message.timestamp.type": "LogAppendTime",
     "max.message.bytes": "1048588",
 }
+_CONFIGS = {
+    **dict.fromkeys((*CHECKPOINTS, Topic.WATCHLIST), _COMPACTED),
+    # A vessel is flagged once, so its alert must outlive the feed's retention.
+    Topic.ALERTS: _STREAM | {"retention.ms": "-1", "retention.bytes": "-1"},
+}
 
 
 async def create_missing(
     admin: Admin, deployment: Deployment, topics: Iterable[Topic], partitions: int
 ) -> None:
-    configs = {deployment.topic(t): _COMPACTED if t in CHECKPOINTS else _STREAM for t in topics}
+    configs = {deployment.topic(t): _CONFIGS.get(t, _STREAM) for t in topics}
     existing = await admin.topics(configs)
     await admin.create({n: c for n, c in configs.items() if n not in existing}, partitions)
 
@@ -97,7 +102,7 @@ def _unsafe(topic: Topic, config: Mapping[str, str]) -> Iterable[tuple[str, str,
             yield "cleanup.policy", "so retention could delete the state", "compact"
         if config["unclean.leader.election.enable"] == "true":
             yield "unclean.leader.election.enable", "so committed state could be lost", "false"
-    elif "compact" in policy and topic is not Topic.METRICS:
+    elif "compact" in policy and topic not in (Topic.METRICS, Topic.WATCHLIST):
         yield "cleanup.policy", "so all but a vessel's last record could vanish", "delete"
     if int(config["max.message.bytes"]) < MIN_MESSAGE_BYTES:
         yield "max.message.bytes", "too small for the largest record", MIN_MESSAGE_BYTES

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.kafka.fastpath import Record
 from pipeline.stages.outputs import DELIVERED
-from pipeline.stages.stage import Flow, Status
+from pipeline.stages.stage import NO_PROMISE, Flow, Status
 from pipeline.stages.tally import Tally
 from pipeline.topics.deployment import Topic
 from pipeline.topics.reading import MAX_KEY_BYTES, Reader
@@ -90,7 +90,14 @@ def metrics(partition: int, run: int, status: Status) -> Outbox:
         "miscalibrated": status.symptom is not None,
         "starved_floor": status.starved_floor,
     }
+    if status.alerts:
+        figures["per_vessel"] = status.alerts.figures()
     return Outbox([b"%d" % partition], [msgspec.json.encode(figures)])
+
+
+def watchlist(partition: int, run: int, status: Status) -> Outbox:
+    record = {"partition": partition, "run": run, "note": NO_PROMISE, "vessels": status.watchlist}
+    return Outbox([b"%d" % partition], [msgspec.json.encode(record)])
 
 
 def dead_letters(topic: str, partition: int, records: Sequence[Record], batch: Batch) -> Outbox:

@@ -13,7 +13,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from pipeline.stages.stage import Status
-from pipeline.stages.tally import Reading
+from pipeline.stages.tally import Reading, VesselReading
 from pipeline.worker.job import LATENCY_BUCKETS, LoopCounters
 from pipeline.worker.worker import Worker
 
@@ -24,6 +24,10 @@ def _with_truth(field: str) -> Callable[[Reading], float | None]:
     return lambda r: getattr(r.tally, field) if r.tally.labelled else None
 
 
+def _if_judged(field: str) -> Callable[[VesselReading], float | None]:
+    return lambda vessels: None if vessels.fdp is None else getattr(vessels, field)
+
+
 def _counted(field: str) -> Callable[[Status], float | None]:
     return lambda status: getattr(status.blue.tally, field) if status.blue else None
 
@@ -32,10 +36,15 @@ def _counted(field: str) -> Callable[[Status], float | None]:
 TESTER: list[tuple[Kind, str, str, Callable[[Reading], float | None]]] = [
     (Counter, "tests", "P-values tested.", lambda r: r.tally.tests),
     (Counter, "discoveries", "Tests called suspect.", lambda r: r.tally.discoveries),
-    (Counter, "charged", "Wealth spent: the estimate of false discoveries.", lambda r: r.charged),
+    (Counter, "charged", "The false-alarm budget that has been spent.", lambda r: r.charged),
     (Gauge, "level", "The level of the next test.", lambda r: r.level),
     (Gauge, "wealth", "The budget that is left.", lambda r: r.wealth),
-    (Gauge, "estimated_fdp", "Charged over discoveries; at most alpha.", lambda r: r.estimated_fdp),
+    (
+        Gauge,
+        "estimated_fdp",
+        "Budget spent for each discovery. It is not a measured FDP.",
+        lambda r: r.estimated_fdp,
+    ),
     (Counter, "alternatives", "Alternatives, stolen ones too.", _with_truth("alternatives")),
     (Counter, "true_discoveries", "Alternatives found.", _with_truth("true_discoveries")),
     (Counter, "false_discoveries", "Nulls called suspect.", _with_truth("false_discoveries")),
@@ -49,6 +58,19 @@ FEED: list[tuple[Kind, str, str, Callable[[Status], float | None]]] = [
     (Gauge, "miscalibrated", "1 while p-values do not look valid.", lambda s: bool(s.symptom)),
     (Gauge, "starved", "1 while a floor is above the level.", lambda s: bool(s.starved_floor)),
     (Gauge, "starved_floor", "The --p-floor to set, while starved.", lambda s: s.starved_floor),
+    (Gauge, "alert_level", "The level of a new vessel's first report.", lambda s: s.alert_level),
+]
+VESSELS: list[tuple[Kind, str, str, Callable[[VesselReading], float | None]]] = [
+    (Counter, "vessels", "Vessels heard.", lambda v: v.vessels),
+    (Gauge, "vessels_remembered", "Vessels in the table.", lambda v: v.remembered),
+    (Counter, "alerts", "Vessels flagged.", lambda v: v.flagged),
+    (Counter, "late_alerts", "Alerts raised after their evidence.", lambda v: v.late),
+    # A vessel can turn out to be a suspect after its alert, so these two are not counters.
+    (Gauge, "true_alerts", "Suspects flagged.", _if_judged("true_alerts")),
+    (Gauge, "false_alerts", "Innocent vessels flagged.", _if_judged("false_alerts")),
+    (Counter, "suspects", "Vessels that sent an alternative.", _if_judged("suspects")),
+    (Gauge, "vessel_fdp", "The innocent share of flagged vessels.", lambda v: v.fdp),
+    (Gauge, "vessel_power", "The share of suspects flagged.", lambda v: v.power),
 ]
 STAGE: list[tuple[Kind, str, str, Callable[[LoopCounters], float]]] = [
     (Counter, "transactions", "Transactions committed.", lambda v: v.transactions),
@@ -88,6 +110,11 @@ class WorkerCollector(Collector):
             yield self._family(kind, f"shadow_{name}", text, [(s, read(r)) for s, r in shadows])
         for kind, name, text, look in FEED:
             yield self._family(kind, name, text, [({"partition": p}, look(blue[p])) for p in blue])
+        for kind, name, text, get in VESSELS:
+            main = [({"partition": p}, get(s.alerts)) for p, s in statuses if s.alerts]
+            calm = [({"partition": p}, get(r)) for p, s in statuses if (r := s.unattacked_alerts)]
+            yield self._family(kind, name, text, main)
+            yield self._family(kind, f"unattacked_{name}", text, calm)
         for kind, name, text, take in STAGE:
             stages = [({"stage": r.job.role.name}, take(r.counters)) for r in worker.supervisors]
             yield self._family(kind, name, text, stages)
@@ -100,6 +127,7 @@ class WorkerCollector(Collector):
         info = {
             "procedure": self._procedure,
             "guarantee": self._guarantee,
+            "alert_guarantee": plan.alert_guarantee() or "none: alerts are off",
             "attack": plan.attack or "none",
         }
         yield self._family(Gauge, "lag_records", "Offsets of the input not yet processed.", lags)
@@ -107,6 +135,10 @@ class WorkerCollector(Collector):
         yield self._family(Gauge, "alpha", "The promised false discovery rate.", [({}, plan.alpha)])
         yield self._family(Gauge, "partitions", "Partitions in all.", [({}, plan.partitions)])
         yield self._family(Gauge, "ready", "1 while /readyz answers 200.", [({}, worker.ready)])
+        split = len(worker.split_vessels)
+        yield self._family(
+            Gauge, "split_vessels", "Lately seen on several partitions.", [({}, split)]
+        )
         yield self._latency()
 
     def _family(

@@ -26,6 +26,7 @@ from pipeline.worker.job import Job
 log = logging.getLogger(__name__)
 
 WARNING_SECONDS = 60
+SHARED_SIGHTINGS = 16
 
 
 @dataclass
@@ -48,6 +49,7 @@ class OwnedPartition:
         self._journal = Journal(checkpoint.partition)
         self._place = checkpoint.places[job.role.source]
         self._quiet_until: dict[str, float] = {}
+        self._watchlist: object = None
         self.chain = stages
         self.source = TopicPartition(job.deployment.topic(job.role.source), checkpoint.partition)
         self.status = stages.status()
@@ -78,9 +80,16 @@ class OwnedPartition:
         outputs[Topic.DEAD_LETTERS] = step.dead_letters
         if status.blue and step.records:
             outputs[Topic.METRICS] = wire.metrics(partition, self._checkpoint.run, status)
+        if status.alerts and status.watchlist != self._watchlist:
+            self._watchlist = status.watchlist
+            outputs[Topic.WATCHLIST] = wire.watchlist(partition, self._checkpoint.run, status)
         state, pieces = self._journal.write(self.chain)
         checkpoint = replace(
-            self._checkpoint, places={role.source: place}, figures=status.figures(), state=state
+            self._checkpoint,
+            places={role.source: place},
+            figures=status.figures(),
+            sightings=status.sightings[-SHARED_SIGHTINGS:],
+            state=state,
         )
         queues: list[tuple[Topic, int, Iterable[Outbox]]] = [
             *((topic, partition, [box]) for topic, box in outputs.items() if box.values),
@@ -99,6 +108,8 @@ class OwnedPartition:
             self._warn("feed is miscalibrated", symptom=status.symptom)
         if status.starved_floor:
             self._warn("feed is starved", p_floor=status.starved_floor)
+        if status.untimed:
+            self._warn("the allowance is idle: the records have no time that can be read")
 
     def _warn(self, event: str, **fields: object) -> None:
         """Of each trouble, at most once a minute."""

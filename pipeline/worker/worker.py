@@ -22,6 +22,7 @@ from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.roles import roles
 from pipeline.worker.app import App
 from pipeline.worker.job import Job
+from pipeline.worker.split_vessels import SplitVessels
 from pipeline.worker.supervisor import Supervisor
 from producers.observation.batch import Batch
 
@@ -40,6 +41,7 @@ class Worker:
         self.plan = plan
         self.supervisors = supervisors
         self.reachable = True
+        self.split_vessels = SplitVessels(supervisors[0])
 
     @property
     def live(self) -> bool:
@@ -109,11 +111,14 @@ async def running_worker(
     ]
     await app.start()
     worker = Worker(deployment, plan, list(map(Supervisor, jobs)))
-    probe = asyncio.create_task(worker.probe())
+    watches = [asyncio.create_task(worker.probe())]
+    if plan.alerts and plan.partitions > 1:
+        watches.append(asyncio.create_task(worker.split_vessels.run()))
     try:
         yield worker
     finally:
-        probe.cancel()
+        for watch in watches:
+            watch.cancel()
         await worker.stop()
         await app.stop()
 

@@ -85,6 +85,8 @@ def texts(values: Sequence[str | None]) -> pa.StringArray:
     try:
         joined = "".join(filled)
     except TypeError:
+        if values.count(None) == len(values):
+            return no_text(len(values))
         known = _bits(np.array([value is not None for value in values]))
         filled = ["" if value is None else value for value in values]
         joined = "".join(filled)

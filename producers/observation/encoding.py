@@ -17,6 +17,7 @@ from producers.observation.schema import (
     MAX_RECORD_BYTES,
     Field,
     Kind,
+    Observation,
     record_type,
 )
 
@@ -26,6 +27,10 @@ _ENCODER = msgspec.json.Encoder()
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _BRACKET = re.compile(rb"[\[\]{}]")
 _COMMA, _NEWLINE = b",\n"
+
+
+from_json = msgspec.json.Decoder(Observation).decode
+"""For one of the lines that `json_lines` wrote."""
 
 
 def json_lines(batch: Batch, added: tuple[Field, ...] = ()) -> bytes:

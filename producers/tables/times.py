@@ -1,6 +1,7 @@
-"""Reading the text of a time column as instants, to publish a recording at its own pace."""
+"""Reading the text of a time column as instants."""
 
 import re
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 
 import numpy as np
@@ -18,8 +19,11 @@ _LATEST_SECONDS = 1e11
 """The year 5138. A larger number counts milliseconds, microseconds or nanoseconds."""
 
 
-def epoch_seconds(time: pa.StringArray) -> Floats:
-    """Seconds since 1970, NaN at the nulls. A time without a zone is UTC."""
+def epoch_seconds(time: pa.StringArray, *, strict: bool = True) -> Floats:
+    """Seconds since 1970, NaN at the nulls and, unless `strict`, where there is no time to read.
+
+    A time without a zone is UTC.
+    """
     for zone in ("UTC", None):
         try:
             time[:1].cast(pa.timestamp("ns", zone))  # a cast that fails is slow to say so
@@ -28,7 +32,10 @@ def epoch_seconds(time: pa.StringArray) -> Floats:
             continue
         return np.where(present(instants), to_numpy(instants, np.int64) / 1e9, np.nan)
     values = to_list(time)
-    read = {text: _read(text) if text else np.nan for text in dict.fromkeys(values)}
+    read = dict.fromkeys(values, np.nan)
+    for text in filter(None, read):
+        with nullcontext() if strict else suppress(BluewatchError):
+            read[text] = _read(text)
     return np.array([read[text] for text in values], np.float64)
 
 

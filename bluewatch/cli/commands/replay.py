@@ -33,6 +33,7 @@ _file_options = shared.bundle(
     out=click.option(
         "--out", metavar="FILE", help="Write the decisions here: .csv, .tsv, .jsonl or .parquet."
     ),
+    alerts=click.option("--alerts", metavar="FILE", help="Write the alerts here, likewise."),
     report=click.option("--report", metavar="FILE", help="Write a self-contained HTML page here."),
 )
 

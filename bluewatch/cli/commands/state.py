@@ -22,6 +22,7 @@ COLUMNS = (
     "offset",
     "tests",
     "discoveries",
+    "alerts",
     "level",
     "wealth",
     "written",

@@ -1,13 +1,13 @@
 """Gathers a replay's decisions, and fills in page.html."""
 
-from collections.abc import Sequence
 from typing import BinaryIO
 
 from pipeline.pages import render
+from pipeline.replay.engine import Outcome
 from pipeline.replay.report.charts import charts
 from pipeline.replay.report.timeline import Timeline
+from pipeline.replay.summary import Summary
 from pipeline.replay.vessels import MAX_VESSELS, VesselTally
-from producers.observation.batch import Batch
 
 LISTED_VESSELS = 200
 
@@ -15,28 +15,21 @@ LISTED_VESSELS = 200
 class Report:
     def __init__(self) -> None:
         self._timeline = Timeline()
+        self._vessels = VesselTally()
 
-    def add(self, records: Batch) -> None:
-        self._timeline.add(records)
+    def add(self, outcome: Outcome) -> None:
+        self._timeline.add(outcome.records)
+        self._vessels.add(outcome.records)
 
-    def write(
-        self,
-        file: BinaryIO,
-        title: str,
-        facts: Sequence[tuple[str, str]],
-        warnings: Sequence[str],
-        alpha: float,
-        vessels: VesselTally,
-    ) -> None:
-        """`facts` are the summary's lines, as names and values."""
+    def write(self, file: BinaryIO, title: str, summary: Summary) -> None:
         page = render(
             "replay/report/page.html",
             title=title,
-            facts=facts,
-            warnings=warnings,
-            charts=charts(self._timeline, alpha),
-            tally=vessels.summary(),
-            listed=vessels.flagged(LISTED_VESSELS),
+            facts=summary.vessel_facts() + summary.report_facts(),
+            warnings=summary.warnings(),
+            charts=charts(self._timeline, summary.plan.alpha),
+            tally=self._vessels.summary(),
+            listed=self._vessels.flagged(LISTED_VESSELS),
             max_vessels=MAX_VESSELS,
         )
         file.write(page)
