@@ -1,0 +1,142 @@
+"""Prints the tables of power and false alerts in docs/evidence/alerts.md.
+
+python -m benchmarks.alert_power fleets | theft | tracks TRACKS...
+"""
+
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+from benchmarks.fleets import FITTED, HELD_OUT, Fleet, Reports
+from benchmarks.power import cell, heading, row
+from pipeline import fdr
+from pipeline.fdr.alerts import Alerter
+from pipeline.stages.floor import floored
+from pipeline.stages.red import STOLEN, Red
+from pipeline.study.simulation import Estimate
+from producers.ais.calibration import Calibration
+from producers.ais.classifier import Classifier
+from producers.ais.files import read_fixes
+from producers.ais.injection import Jumps
+from producers.ais.score import reference_score
+from producers.ais.sorting import sorted_spans
+from producers.ais.windows import Windowing, cut
+from producers.base.arrays import ALTERNATIVE, Ints
+
+COLUMNS = "Power", "FDR", "mFDR", "Late", "Offline power", "Offline FDR"
+
+Run = tuple[Reports, Reports]
+"""What was sent, and what arrived."""
+
+
+def offline(reports: Reports, alpha: float) -> Ints:
+    """The vessels flagged by Bonferroni within each, then Benjamini-Hochberg over them."""
+    sent = np.bincount(reports.vessel)
+    least, vessels = np.ones(len(sent)), np.flatnonzero(sent)
+    np.minimum.at(least, reports.vessel, reports.p)
+    return vessels[false_discovery_control(np.minimum(sent * least, 1)[vessels]) <= alpha]
+
+
+def measure(name: str, runs: Iterable[Run], alpha: float = 0.05, partitions: int = 1) -> None:
+    """Print a row. A run without a suspect has no power."""
+    samples = []
+    for sent, arrived in runs:
+        suspect = np.bincount(sent.vessel, sent.truth == ALTERNATIVE) > 0
+        flagged, late = [], 0
+        for partition in range(partitions):
+            part = arrived.take(arrived.vessel % partitions == partition)
+            raised = Alerter(alpha, partitions).observe(*part)
+            flagged.append(part.vessel[raised.report])
+            late += raised.late.sum()
+        both = suspect[np.concatenate(flagged)], suspect[offline(arrived, alpha)]
+        samples.append((suspect.sum(), late, *map(len, both), *map(np.sum, both)))
+    suspects, late, found, found_offline, true, true_offline = np.transpose(samples)
+
+    def figures(found: Ints, true: Ints) -> tuple[str, str]:
+        some = suspects > 0
+        power = cell(Estimate.of(true[some] / suspects[some])) if some.any() else ""
+        return power, cell(Estimate.of((found - true) / np.maximum(found, 1)))
+
+    mfdr = f"{(found - true).sum() / np.maximum(found, 1).sum():.3f}".removeprefix("0")
+    lateness = f"{late.sum() / max(found.sum(), 1):.0%}"
+    row(name, *figures(found, true), mfdr, lateness, *figures(found_offline, true_offline))
+
+
+def drawn(name: str, fleet: Fleet) -> Iterator[Reports]:
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    return (fleet.draw(rng) for _ in range(fleet.runs))
+
+
+def fleets() -> None:
+    for streams in (FITTED, HELD_OUT):
+        heading("Stream", *COLUMNS)
+        for name, fleet in streams.items():
+            runs = ((reports, reports) for reports in drawn(name, fleet))
+            measure(name, runs, fleet.alpha, fleet.partitions)
+
+
+def attacked(reports: Reports, attack: str, zeta: float, seed: int) -> Reports:
+    """What Red forwards when it aims at the discoveries of `paced`."""
+    result = Red(attack, zeta, seed, 0, fdr.create("paced")).attack(reports.p, reports.truth, 0)
+    return reports._replace(p=result.p_value).take(result.move != STOLEN)
+
+
+def theft() -> None:
+    heading("Stream and attack", *COLUMNS)
+    attacks = [("single", 1), ("informed", 0.5), ("informed", 0.9), ("blind", 0.5), ("mask", 0.5)]
+    for name in ("rho 0.5", "10 in a row, rho 0.9", "1% of 5,000", "no suspects"):
+        for attack, zeta in attacks if FITTED[name].share else attacks[-2:]:
+            sent = enumerate(drawn(name, FITTED[name]))
+            runs = ((reports, attacked(reports, attack, zeta, seed)) for seed, reports in sent)
+            measure(f"{name}: {attack}" + f" {zeta}" * (attack != "single"), runs)
+
+
+def splitter(files: Iterable[str]) -> Callable[[Jumps, int], Reports]:
+    """Gives the reports of a random third of the vessels, ranked among the others' windows.
+
+    A vessel whose untouched track holds an impossible jump is left out.
+    """
+    fixes = chain.from_iterable(read_fixes(file, None, Counter()) for file in files)
+    groups = list(cut(sorted_spans(fixes, Windowing()), Windowing(), Counter(), Counter()))
+    score = reference_score()
+    scores = np.concatenate([score.rate(windows) for windows in groups])
+    order = np.argsort(scores)
+    scores, vessels = scores[order], np.concatenate([w.vessel for w in groups])[order]
+    sound = np.setdiff1d(vessels, vessels[scores >= score.ceiling])
+
+    def split(jumps: Jumps, seed: int) -> Reports:
+        tested = np.sort(np.random.default_rng(seed).permutation(sound)[::3])
+        kept = np.isin(vessels, np.setdiff1d(sound, tested))
+        calibration = Calibration(score.name, Windowing(), scores[kept], vessels[kept])
+        windows = (group.select(np.isin(group.vessel, tested)) for group in groups)
+        batches = list(Classifier(calibration, score, seed, None, jumps).test(windows, Counter()))
+        mmsi = [int(vessel) for batch in batches for vessel in batch.vessel_id.to_pylist()]
+        p = floored(np.concatenate([b.p_value for b in batches]), 1 / (kept.sum() + 1), seed, 0, 0)
+        truth = np.concatenate([batch.truth for batch in batches])
+        return Reports(np.searchsorted(tested, mmsi) + 1, p, truth)
+
+    return split
+
+
+def tracks(*files: str) -> None:
+    if not files or not all(Path(file).exists() for file in files):
+        sys.exit("Skipped: this table needs files of AIS tracks, which the repository lacks.")
+    split = splitter(files)
+    heading("Planted", *COLUMNS)
+    for share, km in ((0.1, 50), (0.1, 2), (0.01, 10)):
+        runs = ((reports, reports) for reports in map(partial(split, Jumps(share, km)), range(200)))
+        measure(f"{share:.0%} of the vessels jump {km} km", runs)
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (fleets, theft, tracks)}
+    if len(sys.argv) < 2 or sys.argv[1] not in tables:
+        sys.exit(__doc__)
+    tables[sys.argv[1]](*sys.argv[2:])
