@@ -18,8 +18,11 @@ from benchmarks.fleets import FITTED, HELD_OUT, Fleet, Reports
 from benchmarks.power import cell, heading, row
 from pipeline import fdr
 from pipeline.fdr.alerts import Alerter
-from pipeline.stages.floor import floored
+from pipeline.stages.floor import Floor
+from pipeline.stages.floor import tested as floored
+from pipeline.stages.plan import Plan
 from pipeline.stages.red import STOLEN, Red
+from pipeline.stages.stage import Flow
 from pipeline.study.simulation import Estimate
 from producers.ais.calibration import Calibration
 from producers.ais.classifier import Classifier
@@ -29,6 +32,7 @@ from producers.ais.score import reference_score
 from producers.ais.sorting import sorted_spans
 from producers.ais.windows import Windowing, cut
 from producers.base.arrays import ALTERNATIVE, Ints
+from producers.observation.batch import Batch
 
 COLUMNS = "Power", "FDR", "mFDR", "Late", "Offline power", "Offline FDR"
 
@@ -84,7 +88,8 @@ def fleets() -> None:
 
 def attacked(reports: Reports, attack: str, zeta: float, seed: int) -> Reports:
     """What Red forwards when it aims at the discoveries of `paced`."""
-    result = Red(attack, zeta, seed, 0, fdr.create("paced")).attack(reports.p, reports.truth, 0)
+    red = Red(attack, zeta, seed, 0, fdr.create("paced"))
+    result = red.attack(reports.p, reports.truth, 0, reports.vessel.astype(np.uint64))
     return reports._replace(p=result.p_value).take(result.move != STOLEN)
 
 
@@ -118,7 +123,9 @@ def splitter(files: Iterable[str]) -> Callable[[Jumps, int], Reports]:
         windows = (group.select(np.isin(group.vessel, tested)) for group in groups)
         batches = list(Classifier(calibration, score, seed, None, jumps).test(windows, Counter()))
         mmsi = [int(vessel) for batch in batches for vessel in batch.vessel_id.to_pylist()]
-        p = floored(np.concatenate([b.p_value for b in batches]), 1 / (kept.sum() + 1), seed, 0, 0)
+        floor = Floor(Plan(p_floor=1 / (kept.sum() + 1), seed=seed), 0)
+        ranked = Batch(p_value=np.concatenate([batch.p_value for batch in batches]))
+        p = floored(floor.process(Flow(ranked)).batch)
         truth = np.concatenate([batch.truth for batch in batches])
         return Reports(np.searchsorted(tested, mmsi) + 1, p, truth)
 

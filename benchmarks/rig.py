@@ -6,9 +6,10 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -22,10 +23,14 @@ from pipeline.kafka.log import Log, open_log
 from pipeline.topics import setup
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.feed import publish_feed
+from producers.observation.batch import Batch
 from producers.simulator import Scenario, simulate_vessels
 
 WARM_UP = 2000
 PATIENCE_SECONDS = 300
+
+Feed = Callable[[int], Iterator[Batch]]
+USUAL: Feed = partial(simulate_vessels, Scenario(), 1)
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,11 @@ class Running:
     processes: list[psutil.Process]
     kafka: Background
     log: Log
+    feed: Feed
+    start: Callable[[], psutil.Process]
 
     def publish(self, records: int) -> None:
-        publish_feed(self.deployment, simulate_vessels(Scenario(), 1, records))
+        publish_feed(self.deployment, self.feed(records))
 
     def written(self) -> int:
         ends = self.log.ends(self.deployment.topic(Topic.DECISIONS), range(self.partitions))
@@ -82,7 +89,9 @@ def bench_broker() -> Iterator[Connection]:
 
 
 @contextmanager
-def running(connection: Connection, contestant: Contestant) -> Iterator[Running]:
+def running(
+    connection: Connection, contestant: Contestant, feed: Feed = USUAL
+) -> Iterator[Running]:
     """Started, in its group, and warmed up."""
     deployment = Deployment(connection, f"bench-{uuid.uuid4().hex[:8]}")
     arguments = contestant.command.format(
@@ -94,8 +103,8 @@ def running(connection: Connection, contestant: Contestant) -> Iterator[Running]
         kafka.run(setup.provide(admin, deployment, contestant.partitions))
         stack.callback(lambda: kafka.run(admin.delete([deployment.topic(t) for t in Topic])))
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        processes = []
-        for _ in range(contestant.processes):
+
+        def start() -> psutil.Process:
             process = subprocess.Popen(
                 [sys.executable, "-m", *arguments.split()],
                 cwd=folder,
@@ -106,9 +115,11 @@ def running(connection: Connection, contestant: Contestant) -> Iterator[Running]
             )
             stack.enter_context(process)
             stack.callback(process.kill)
-            processes.append(psutil.Process(process.pid))
+            return psutil.Process(process.pid)
+
+        processes = [start() for _ in range(contestant.processes)]
         log = stack.enter_context(kafka.enter(open_log(connection)))
-        run = Running(deployment, contestant.partitions, processes, kafka, log)
+        run = Running(deployment, contestant.partitions, processes, kafka, log, feed, start)
         run.publish(WARM_UP)
         run.await_written(0.9 * WARM_UP)
         while kafka.run(admin.members(deployment.group("tester"))) < contestant.processes:

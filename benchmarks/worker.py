@@ -7,19 +7,24 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks.rig import Contestant, Running, bench_broker, peer, running, worker
 from benchmarks.table import Row
 from pipeline.kafka.connection import Connection
+from pipeline.topics.feed import publish_feed
+from producers.pacing import at_rate
 from producers.simulator import Scenario, simulate_vessels
 from producers.tables.output import write_recording
 
 UNIT = "CPU µs a record"
+VESSELS = 1_000_000
 MEMORY_LIMIT = [400.0]
 # Each contestant, its share of the records, and the target ratio.
 OURS = {
     "worker": (worker(), 1, None),
+    "worker, no alerts": (worker("--no-alerts"), 1, None),
     "worker with Red": (worker("--attack blind"), 1, 0.45),
     "worker, 1 partition": (worker(partitions=1), 1, 1 / 1.5),
     "worker, 64 partitions": (worker(partitions=64), 1, 1 / 1.5),
@@ -90,13 +95,54 @@ def produce_costs(connection: Connection, records: int, runs: int, *file: Path) 
         ]
 
 
+def many_vessels(connection: Connection, runs: int) -> list[Row]:
+    """One partition that knows a million vessels: what alerts cost, and a takeover."""
+    feed = partial(simulate_vessels, Scenario(vessels=VESSELS + VESSELS // 10), 1)
+    with (
+        running(connection, worker(partitions=1), feed) as ours,
+        running(connection, worker("--no-alerts", partitions=1), feed) as plain,
+    ):
+        drain(ours, 3 * VESSELS)
+        costs = [(drain(ours, VESSELS), drain(plain, VESSELS)) for _ in range(runs)]
+        seconds = [takeover_seconds(ours) for _ in range(runs)]
+    with_alerts, without = zip(*costs, strict=True)
+    case = f"{VESSELS:,} vessels"
+    return [
+        Row(f"worker, {case}", UNIT, with_alerts, "the same, no alerts", without, 0.8),
+        Row(
+            f"from a new worker's start to its first decision, {case}",
+            "s",
+            seconds,
+            "the limit",
+            [10],
+            1,
+        ),
+    ]
+
+
+def takeover_seconds(run: Running) -> float:
+    """After a light feed, whose many small transactions make the slowest journal to read."""
+    publish_feed(run.deployment, at_rate(run.feed(20_000), 1000))
+    run.processes[0].terminate()
+    run.processes[0].wait()
+    run.publish(1000)
+    written, started = run.written(), time.monotonic()
+    run.processes[0] = run.start()
+    run.await_written(written + 1000)
+    return time.monotonic() - started
+
+
 def run(quick: bool) -> list[Row]:
     records, runs = 1_500_000, 1 if quick else 5
     with bench_broker() as connection, tempfile.TemporaryDirectory() as folder:
         cost = costs(connection, records, runs)
         ours = cost["worker"]
         rows = [Row("worker", UNIT, ours, name, cost[name], PEERS[name][2]) for name in PEERS]
-        rows += [Row(name, UNIT, cost[name], "worker", ours, OURS[name][2]) for name in OURS][1:]
+        rows += [Row(name, UNIT, cost[name], "worker", ours, OURS[name][2]) for name in OURS][2:]
+        rows.append(
+            Row("worker", UNIT, ours, "the same, no alerts", cost["worker, no alerts"], 0.8)
+        )
+        rows += many_vessels(connection, runs)
 
         recording = Path(folder, "feed.csv")
         write_recording(recording, simulate_vessels(Scenario(), 1, records), [])

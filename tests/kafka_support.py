@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pipeline.kafka.broker.jars import NoBrokerError
 from pipeline.kafka.broker.native import NativeBroker, die_with_parent
 from pipeline.replay.engine import LocalEngine
-from pipeline.stages.outputs import DECISIONS
+from pipeline.stages.outputs import ALERTS, DECISIONS
 from producers.tables.output import to_arrow
 from tests.support import COMMAND, bluewatch, eventually, unavailable
 
@@ -184,11 +184,10 @@ def read_json(deployment, topic, count=0, **kwargs):
 
 def expected_topics(plan, batches):
     """What an undisturbed in-process run says that the topics must hold, in `read`'s order."""
-    engine, decisions, struck = LocalEngine(plan), [], []
+    engine, decisions, alerts, struck = LocalEngine(plan), [], [], []
     for outcome in map(engine.decide, batches):
-        for row in to_arrow(outcome.decisions, DECISIONS.added).to_pylist():
-            row["miscalibrated"] = row["miscalibrated"] or None
-            decisions.append({name: value for name, value in row.items() if value is not None})
+        decisions += _as_on_a_topic(outcome.decisions, DECISIONS)
+        alerts += _as_on_a_topic(outcome.alerts, ALERTS)
         hit = outcome.records.where(outcome.records.struck)
         struck += [
             {"partition": partition, "id": id_}
@@ -198,9 +197,16 @@ def expected_topics(plan, batches):
     return {
         "decisions": decisions,
         "discoveries": [decision for decision in decisions if decision["rejected"]],
+        "alerts": sorted(alerts, key=lambda alert: alert["partition"]),
         "corruptions": sorted(struck, key=lambda strike: strike["partition"]),
         "dead-letters": [],
     }
+
+
+def _as_on_a_topic(batch, output):
+    for row in to_arrow(batch, output.added).to_pylist():
+        row["miscalibrated"] = row.get("miscalibrated") or None
+        yield {name: value for name, value in row.items() if value is not None}
 
 
 def differences(deployment, expected, wait=False):

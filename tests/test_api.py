@@ -32,7 +32,8 @@ def test_it_gives_what_the_command_gives(tmp_path, read):
     feed, out = tmp_path / "feed.parquet", tmp_path / "out.parquet"
     write_recording(feed, simulate_vessels(Scenario(), 2, 40_000), [])
     options = "--p-floor 1e-4 --partitions 3 --attack blind --seed 5 --param w0=0.02 --shadow lord"
-    printed = support.bluewatch("replay", feed, "--json", "--out", out, *options.split()).stdout
+    files = ["--out", out, "--alerts", tmp_path / "alerts.parquet"]
+    printed = support.bluewatch("replay", feed, "--json", *files, *options.split()).stdout
     source = read(feed)
     result = bluewatch.replay(
         source,
@@ -48,6 +49,11 @@ def test_it_gives_what_the_command_gives(tmp_path, read):
     expected = pyarrow.parquet.read_table(out)
     for name in expected.column_names:
         assert column(result.decisions, name) == column(expected, name)
+    assert type(result.alerts) is type(result.decisions)
+    expected = pyarrow.parquet.read_table(tmp_path / "alerts.parquet")
+    assert len(expected) == result.summary["per_vessel"]["flagged"] > 0
+    for name in expected.column_names:
+        assert column(result.alerts, name) == column(expected, name)
     assert column(result.decisions, "id") == [str(row + 1) for row in result.rows]
 
 
@@ -105,6 +111,21 @@ def test_it_takes_every_option_of_the_command_and_none_from_the_shell(tmp_path, 
     assert result.summary["procedure"] == "paced"
     assert "<= 0.2" in result.summary["guarantee"]
     assert all(path.stat().st_size for path in files.values())
+
+
+@every_kind
+def test_alerts_can_be_switched_off(make):
+    table = make({"p": [1e-9], "mmsi": [1]})
+    for options, flagged in [
+        ({}, 1),
+        ({"alerts": True}, 1),
+        ({"no_alerts": False}, 1),
+        ({"alerts": False}, None),
+        ({"no_alerts": True}, None),
+    ]:
+        result = bluewatch.replay(table, **options)
+        assert result.summary["per_vessel"]["flagged"] == flagged
+        assert column(result.alerts, "vessel_id") == ["1"] * (flagged or 0)
 
 
 def test_through_kafka(deployment):

@@ -80,7 +80,10 @@ def test_through_kafka_to_every_topic_and_the_export(deployment, tmp_path, attac
     send(deployment, [json.dumps(FULL, indent=2).encode()] * 20)
     work_until(deployment, Plan(attack=attack, zeta=0.5, p_floor=1e-6), 40)
     assert run(deployment, "export", "--out", tmp_path / "past.parquet").returncode == 0
-    topics = [read_json(deployment, name) for name in ("decisions", "discoveries", "corruptions")]
+    topics = [
+        read_json(deployment, name)
+        for name in ("decisions", "discoveries", "corruptions", "alerts")
+    ]
     for found in (*topics, loaded(tmp_path / "past.parquet")[0]):
         described = [{name: record[name] for name in FULL} | {"p_value": 1e-9} for record in found]
         assert described == [FULL] * max(len(found), 1)

@@ -22,11 +22,16 @@ FLOOR = 1.82e-4
 
 
 def both_ways(deployment, folder, *arguments):
-    """The summary, once it is known that Kafka changes neither it nor a byte of the decisions."""
-    local = bluewatch("replay", *arguments, "--json", "--out", folder / "local.csv")
-    remote = run(deployment, "replay", *arguments, "--json", "--out", folder / "kafka.csv")
+    """The summary, once it is known that Kafka changes neither it nor a byte of the tables."""
+
+    def files(way):
+        return ["--out", folder / f"{way}.csv", "--alerts", folder / f"{way}-alerts.csv"]
+
+    local = bluewatch("replay", *arguments, "--json", *files("local"))
+    remote = run(deployment, "replay", *arguments, "--json", *files("kafka"))
     assert (local.returncode, remote.returncode) == (0, 0), remote.stderr
-    assert (folder / "kafka.csv").read_bytes() == (folder / "local.csv").read_bytes()
+    for ours, theirs in zip(files("kafka")[1::2], files("local")[1::2], strict=True):
+        assert ours.read_bytes() == theirs.read_bytes()
     assert remote.stdout == local.stdout
     return json.loads(remote.stdout)
 
@@ -37,9 +42,11 @@ def test_real_vessels_through_kafka_twice_and_under_attack(deployment, tmp_path)
     assert both_ways(deployment, tmp_path, *arguments) == first
     assert (first["tests"], first["stolen"], first["invalid"]) == (2826, 0, 0)
     assert first["power"] > 0.8
+    assert first["per_vessel"]["power"] > 0.9
     attacked = both_ways(deployment, tmp_path, *arguments, "--attack", "blind", "--zeta", 0.1)
     assert attacked["tests"] + attacked["stolen"] == 2826
     assert attacked["unattacked"]["power"] == first["power"] > attacked["power"]
+    assert attacked["unattacked"]["per_vessel"] == first["per_vessel"]
 
 
 def test_real_vessels_keep_power_and_fdp_for_most_seeds():
@@ -103,8 +110,8 @@ def test_decisions_do_not_depend_on_the_batches(cuts, attack, partitions):
 
 def test_a_replay_is_the_python_interface():
     [batch] = feed(0, 2000)
-    decided = LocalEngine(Plan(procedure="lord")).decide(batch).decisions
-    levels, rejected = fdr.create("lord").test_many(batch.p_value)
+    decided = LocalEngine(Plan()).decide(batch).decisions
+    levels, rejected = fdr.create().test_many(batch.p_value, batch.vessel_id.to_pylist())
     np.testing.assert_array_equal(decided.level, levels)
     np.testing.assert_array_equal(decided.rejected, rejected)
 

@@ -21,6 +21,11 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
+def one_line(text: str) -> str:
+    """Nor can it pass for the next line."""
+    return plain(text).replace("\n", "\\n")
+
+
 def say(message: str) -> None:
     click.echo(plain(message), err=True)
 
@@ -38,7 +43,7 @@ def print_table(
 
     table = Table(*header, box=None, show_header=bool(header), pad_edge=False)
     for row in rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*map(one_line, row))
     for column in table.columns[1 : 1 + numbers]:
         column.justify = "right"
     console = Console(width=100_000, stderr=err, markup=False, emoji=False, highlight=False)

@@ -5,14 +5,19 @@ from dataclasses import asdict
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from pipeline.replay.engine import Engine, Outcome
-from pipeline.stages.alerts import WATCHED
+from pipeline.stages.alerts import nearest
+from pipeline.stages.outputs import ALERTS
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import NO_PROMISE, Status
 from pipeline.stages.tally import Reading, VesselReading, count, merge
 from producers.observation.batch import Batch, InvalidRow
+from producers.observation.encoding import as_dicts
 
 INVALID_LISTED = 100
+STRONGEST = 5
 NEEDS_TRUTH = ("single", "informed", "forge")
 
 
@@ -25,6 +30,8 @@ class Summary:
         self._invalid_rows: list[InvalidRow] = []
         self._omitted: dict[str, InvalidRow] = {}
         self._miscalibrated = 0
+        self.strongest: list[dict[str, Any]] = []
+        """The few alerts with the smallest p-values."""
         self._statuses: list[Status] | None = None
 
     def decide(self, batch: Batch) -> Outcome:
@@ -35,6 +42,12 @@ class Summary:
         self._invalid_rows += batch.invalid[: INVALID_LISTED - len(self._invalid_rows)]
         self._omitted = {**batch.omitted, **self._omitted}
         self._miscalibrated += count(outcome.records.miscalibrated)
+        if outcome.alerts:
+            best = outcome.alerts.take(
+                np.argsort(outcome.alerts.p_value, kind="stable")[:STRONGEST]
+            )
+            rivals = self.strongest + as_dicts(best, ALERTS.added)
+            self.strongest = sorted(rivals, key=itemgetter("p_value"))[:STRONGEST]
         return outcome
 
     @property
@@ -55,8 +68,7 @@ class Summary:
         return sum(readings, VesselReading()) if (readings := self._all(part)) else None
 
     def watchlist(self) -> list[Mapping[str, Any]]:
-        watched = (vessel for vessels in self._all("watchlist") for vessel in vessels)
-        return sorted(watched, key=itemgetter("shortfall"))[:WATCHED]
+        return nearest(self._all("watchlist"))
 
     def starved_floor(self) -> float | None:
         return max(self._all("starved_floor"), default=None)
@@ -70,8 +82,8 @@ class Summary:
         warnings = [row.as_omission() for row in self._omitted.values()]
         if floor := self.starved_floor():
             warnings.append(
-                f"Starved: p-values pile up at {floor:g}, above the level, so they cannot be "
-                "discovered. If that is the classifier's smallest p-value, "
+                f"Starved: p-values pile up at {floor:g}, above the level, so suspects are being "
+                "missed. If that is the classifier's smallest p-value, "
                 f"set --p-floor {floor:g}."
             )
         if self._miscalibrated:

@@ -3,6 +3,9 @@
 `pipeline.fdr.alerts` has the rule. This keeps the reports that it may yet call on as evidence.
 """
 
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -191,6 +194,11 @@ class Alerts(AlertCounts):
             if value is not None
         }
         return shown | {"level": level, "shortfall": p / max(level, 1e-300)}
+
+
+def nearest(watchlists: Iterable[Iterable[Mapping[str, Any]]]) -> list[Mapping[str, Any]]:
+    """The watchlist of several partitions."""
+    return sorted(chain(*watchlists), key=itemgetter("shortfall"))[:WATCHED]
 
 
 def _evidence(batch: Batch, rows: Ints) -> list[_Evidence]:

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from pipeline.fdr.health import FeedHealth
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import Flow, Status
+
+_STUCK = 5
 
 
 class Health:
@@ -26,3 +30,20 @@ class Health:
 
     def report(self, status: Status) -> None:
         status.symptom, status.starved_floor = self._health.symptom, self._health.starved_floor
+
+
+class AlertHealth(Health):
+    """Alerts have lower levels than tests, and can starve while discoveries go on.
+
+    They do if p-values pile up at a floor, and vessels that have sent it fill the watchlist.
+    """
+
+    def process(self, flow: Flow) -> Flow:
+        p = flow.batch.p_value
+        self._health.observe(p, np.zeros(len(p)), np.zeros(len(p), np.bool_))
+        return flow
+
+    def report(self, status: Status) -> None:
+        if floor := self._health.starved_floor:
+            stuck = sum(vessel["p_value"] <= floor for vessel in status.watchlist)
+            status.starved_floor = floor if stuck >= _STUCK else status.starved_floor

@@ -42,7 +42,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         if self.attack == "forge":
             return "none: forged p-values break every bound"
         extra = f", plus {self.allowance:g} false alerts a day" if self.allowance else ""
-        return f"mFDR <= {self.alpha:g} over vessels{extra}, with independent vessels"
+        caveat = "; under this attack, proven only in part" if self.attack else ""
+        return f"mFDR <= {self.alpha:g} over vessels{extra}, with independent vessels{caveat}"
 
     def shadow(self, shadow: str) -> "fdr.Tester":
         name, *pairs = shadow.split(",")

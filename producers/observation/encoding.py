@@ -45,6 +45,13 @@ def json_lines(batch: Batch, added: tuple[Field, ...] = ()) -> bytes:
     return joined[: _join(left, right, *ends, joined)].tobytes()
 
 
+def as_dicts(batch: Batch, added: tuple[Field, ...]) -> list[dict[str, Any]]:
+    records = msgspec.json.Decoder(record_type(FIELDS + added)).decode_lines(
+        json_lines(batch, added)
+    )
+    return list(map(msgspec.structs.asdict, records))
+
+
 @cached_jit
 def _join(left: Text, right: Text, left_ends: Ints, right_ends: Ints, joined: Text) -> int:
     """Make one object of the two on each pair of lines. Unsigned indexes copy much faster."""

@@ -18,7 +18,7 @@ from tests.faults.harness import run, shuffled_faults
 @click.option("--faults", default=112, help="In all: half without Red, half with.")
 @click.option("--seed", default=1)
 def main(faults, seed):
-    """Hurt workers and their broker, and check that no decision is lost, doubled or changed."""
+    """Hurt workers and their broker, and check that nothing is lost, doubled or changed."""
     quiet_libraries()
     failed = False
     with tempfile.TemporaryDirectory() as data, NativeBroker(free_port(), Path(data)) as broker:

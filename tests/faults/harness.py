@@ -24,11 +24,14 @@ from tests.support import eventually
 PARTITIONS = 4
 FLOOR = 1e-4
 RATE = 2000
+FEED = Scenario(vessels=100_000)
+"""So many vessels that alerts keep coming, and the checkpoints need their journal."""
 
 
 @dataclass
 class Outcome:
     records: int
+    alerts: int
     faults: Counter
     aborted: int
     """Decisions that were written and never committed: faults did hit open transactions."""
@@ -69,15 +72,21 @@ def run(broker, faults, seed, attack=None, records=200_000, rig="", say=lambda _
         finally:
             calm.set()
             fleet.close()
-    expected = expected_topics(plan, simulate_vessels(Scenario(), seed, published))
+    expected = expected_topics(plan, simulate_vessels(FEED, seed, published))
     written = len(read(deployment, "decisions", isolation_level="read_uncommitted"))
     aborted = written - len(expected["decisions"])
-    return Outcome(published, Counter(faults), aborted, differences(deployment, expected))
+    return Outcome(
+        published,
+        len(expected["alerts"]),
+        Counter(faults),
+        aborted,
+        differences(deployment, expected),
+    )
 
 
 def _feed(seed, records, calm):
     sent = 0
-    for block in simulate_vessels(Scenario(), seed, None):
+    for block in simulate_vessels(FEED, seed, None):
         done = 0
         for piece in at_rate([block], RATE, tick=0.02):
             if calm.is_set():

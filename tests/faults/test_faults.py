@@ -21,8 +21,9 @@ def test_every_record_is_decided_exactly_once_under_every_fault(victim, seed, at
     assert outcome.differences == []
     assert outcome.records >= 200_000
     assert outcome.aborted > 0
+    assert outcome.alerts > 1000
 
 
 def test_the_harness_notices_broken_recovery(victim):
     outcome = run(victim, ["remove_worker"], seed=3, records=1, rig="forget-state")
-    assert any(line.startswith("decisions") for line in outcome.differences)
+    assert {"decisions", "alerts"} <= {line.partition(":")[0] for line in outcome.differences}

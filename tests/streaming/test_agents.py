@@ -50,17 +50,20 @@ class Topics(defaultdict):
         job = Job(Deployment(Connection("")), role, plan, Settings.of(plan), 0, 0, None)
         return OwnedPartition(job, self, at, chain)
 
-    async def run(self, role, partition):
+    def run(self, role, partition):
         """One fetch, of all that is unread."""
         log = self[role.source]
         batch = SimpleNamespace(records=lambda start: iter(log[start:]))
-        fetch = Fetch(partition, [batch], len(log), lambda: True)
 
-        async def fetches():
+        async def fetches(fetch):
             yield fetch
 
-        await AGENTS[role.name](fetches())
-        if error := fetch.done.result():
+        async def main():
+            fetch = Fetch(partition, [batch], len(log), lambda: True)
+            await AGENTS[role.name](fetches(fetch))
+            return fetch.done.result()
+
+        if error := asyncio.run(main()):
             raise error
 
 
@@ -72,10 +75,12 @@ def through(plan, values, cuts=(), restarts=None):
         for role in reversed(roles(plan)):
             if role not in owned or restarts is None or start in restarts:
                 owned[role] = topics.take_over(plan, role)
-            asyncio.run(topics.run(role, owned[role]))
+            topics.run(role, owned[role])
     hidden = (Topic.OBSERVATIONS, Topic.DELIVERED, Topic.CHECKPOINTS, Topic.RED_CHECKPOINTS)
     found = {t: [json.loads(r.value) for r in topics[t]] for t in Topic if t not in hidden}
-    return found | {Topic.METRICS: found[Topic.METRICS][-1]}
+    return found | {
+        topic: found[topic][-1] for topic in (Topic.METRICS, Topic.WATCHLIST) if found[topic]
+    }
 
 
 @given(

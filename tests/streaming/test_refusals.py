@@ -300,4 +300,5 @@ def test_created_topics_are_safe(deployment):
     infos, configs = asyncio.run(describe())
     assert {(info.partitions, info.replicas) for info in infos.values()} == {(2, 1)}
     compacted = {name for name in names if configs[name]["cleanup.policy"] == "compact"}
-    assert compacted == {deployment.topic("checkpoints"), deployment.topic("red-checkpoints")}
+    assert compacted == set(map(deployment.topic, ["checkpoints", "red-checkpoints", "watchlist"]))
+    assert configs[deployment.topic("alerts")]["retention.ms"] == "-1"

@@ -4,7 +4,6 @@ Its worker decided the first 800 records of FEED on a real broker. The fixture h
 at that point, and all that it made of the rest. Never regenerate it.
 """
 
-import asyncio
 import gzip
 import json
 from pathlib import Path
@@ -48,7 +47,7 @@ def test_format_1_opens_whole_and_goes_on_as_it_did(old):
             topics[role.source] = records([None] * checkpoint.places[role.source].offset)
     for role in reversed(roles(plan)):
         partition = topics.take_over(plan, role)
-        asyncio.run(topics.run(role, partition))
+        topics.run(role, partition)
         statuses[role.name] = msgspec.to_builtins(topics.take_over(plan, role).status)
 
     for topic in (Topic.DECISIONS, Topic.CORRUPTIONS):

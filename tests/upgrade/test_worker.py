@@ -33,10 +33,11 @@ def settled(worker):
 
 @pytest.mark.parametrize(
     "options",
-    ["--vessel-column none", "--procedure saffron --attack blind --shadow lord"],
+    ["--vessel-column id", "--procedure saffron --attack blind --shadow lord"],
     ids=["tester", "red"],
 )
 def test_no_decision_differs(deployment, tmp_path, released, options):
+    """`paced` heeds a vessel's repeats, which it did not then. So it gets a feed with none."""
     reading = options.split() if "column" in options else []
     plan = ["--partitions", "2", "--p-floor", "1e-4", *([] if reading else options.split())]
     [feed] = simulate_vessels(Scenario(), 4, RECORDS)
@@ -59,6 +60,10 @@ def test_no_decision_differs(deployment, tmp_path, released, options):
     decisions = [{"miscalibrated": False} | d for d in read_json(deployment, "decisions")]
     assert {d.pop("run", None) for d in decisions} == {None, 1}
     assert decisions == sorted(expected, key=lambda decision: decision["partition"])
+    later = {(d["partition"], d["index"]) for d in read_json(deployment, "decisions") if "run" in d}
+    alerts = {(alert["partition"], alert["index"]) for alert in read_json(deployment, "alerts")}
+    assert len(alerts) > 20
+    assert alerts <= later
     back = Worker(deployment, *plan, command=released)
     assert back.process.wait(60) == 3
     assert "upgrade bluewatch" in back.log

@@ -1,14 +1,13 @@
 """`bluewatch export`."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
 
 from bluewatch.cli import kafka_options, options
 from bluewatch.cli.terminal import progress, say
-from pipeline.topics.deployment import Deployment
+from pipeline.topics.deployment import Deployment, Topic
 
 if TYPE_CHECKING:
     from producers.observation.batch import Batch
@@ -22,13 +21,14 @@ if TYPE_CHECKING:
 @kafka_options.deployment
 def command(deployment: Deployment, out: str) -> None:
     """Save what a deployment has tested as a recording, to replay it under other settings."""
-    from pipeline.topics.export import read_decisions
+    from pipeline.topics.history import open_history
+    from pipeline.topics.reading import Reader
     from producers.tables.output import write_recording
 
-    with progress("records") as advance, closing(read_decisions(deployment)) as decisions:
+    with progress("records") as advance, open_history(deployment) as history:
 
         def reported() -> Iterator["Batch"]:
-            for batch in decisions:
+            for batch in map(Reader().read, history.read(Topic.DECISIONS)):
                 for row in batch.invalid:
                     say(f"Left out the record at offset {row.line}: {row.reason}")
                 advance(len(batch))
