@@ -2,6 +2,7 @@
 
 import re
 import sys
+import tomllib
 
 import kubernetes_validate
 import pytest
@@ -12,6 +13,7 @@ from pipeline.topics.refusal import RefusedError
 from tests.deploy import manifests
 from tests.deploy.manifests import compose_services
 from tests.deploy.support import DEPLOY, load, output
+from tests.support import ROOT
 
 SERVICES = [
     service
@@ -25,6 +27,14 @@ def test_images_are_pinned():
     assert IMAGE in images
     for image in [*images, re.search(r"FROM (\S+)", manifests.DOCKERFILE)[1]]:
         assert re.search(r":v?\d+\.\d+\.\d+", image)
+
+
+def test_the_image_is_given_all_that_the_wheel_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    needed = {*packages, project["project"]["readme"], "pyproject.toml", "constraints.txt"}
+    given = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert set(given) == needed | {"deploy/image"}
 
 
 def test_ports_are_published_on_loopback_only():
@@ -101,4 +111,5 @@ def test_the_systemd_unit_is_valid(tmp_path):
     unit.write_text(text.replace("/opt/bluewatch/bin/bluewatch", sys.executable))
     # An unknown setting is only a warning, unless --recursive-errors is given.
     output("systemd-analyze", "verify", "--recursive-errors=no", unit)
-    assert str(RefusedError.exit_code) in re.search(r"RestartPreventExitStatus=(.*)", text)[1]
+    final = re.search(r"RestartPreventExitStatus=(.*)", text)[1].split()
+    assert str(RefusedError.exit_code) in final

@@ -28,12 +28,14 @@ from tests.deploy import manifests
 from tests.deploy.manifests import compose_services
 from tests.deploy.support import DEPLOY, output
 from tests.kafka_support import read_json, send
-from tests.support import eventually, unavailable
+from tests.support import ROOT, eventually, unavailable
 
 pytestmark = pytest.mark.xdist_group("natively")
 
 USER, PASSWORD = "bluewatch", "swordfish"
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+CHECKOUT = {"PYTHONPATH": str(ROOT)}
+"""The environment may have another checkout installed."""
 
 
 class Host:
@@ -77,7 +79,7 @@ class Host:
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env={"PATH": PATH, **env},
+                env={"PATH": PATH, **CHECKOUT, **env},
                 stdout=file,
                 stderr=file,
                 preexec_fn=die_with_parent(),
@@ -109,8 +111,8 @@ class Host:
 
     def answers(self, path):
         url = self.local(f"http://127.0.0.1:9464{path}")
-        with suppress(OSError), urllib.request.urlopen(url, timeout=5):
-            return True
+        with suppress(OSError), urllib.request.urlopen(url, timeout=5) as response:
+            return response.read().decode() or True
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +126,7 @@ def host(tmp_path_factory, exercise):
     with kafka(host, exercise["kafka"]["environment"]) as log:
         shutil.copy(DEPLOY / "image" / "entrypoint", host.folder)
         kernels = {"NUMBA_CACHE_DIR": str(host.folder / "kernels")}
-        env = os.environ | manifests.image_environment() | kernels
+        env = os.environ | manifests.image_environment() | CHECKOUT | kernels
         output(sys.executable, DEPLOY / "image" / "compile_kernels.py", env=env)
         eventually(lambda: STARTED in log.read_text())
         yield host
@@ -181,9 +183,14 @@ def healthy(host, service):
 
 
 def decides(host, prefix):
+    """With and without a vessel and a time, since each takes kernels of its own."""
     deployment = host.deployment(prefix)
     send(deployment, [{"p_value": 1e-9}])
-    return [decision["rejected"] for decision in read_json(deployment, "decisions", 1)] == [True]
+    read_json(deployment, "decisions", 1)
+    send(deployment, [{"p_value": 1e-9, "vessel_id": "Ada", "time": "2024-05-01T12:00:00Z"}])
+    rejected = [decision["rejected"] for decision in read_json(deployment, "decisions", 2)]
+    flagged = [alert["vessel_id"] for alert in read_json(deployment, "alerts", 1)]
+    return (rejected, flagged) == ([True, True], ["Ada"])
 
 
 def test_the_compose_exercise(host, exercise):
@@ -195,6 +202,7 @@ def test_the_compose_exercise(host, exercise):
         with host.container("feed", feed["command"], feed["environment"]):
             deployment = host.deployment("exercise")
             assert read_json(deployment, "discoveries", 1)
+            assert read_json(deployment, "alerts", 1)
             assert read_json(deployment, "delivered", 1), "Red passes the feed on"
 
 
@@ -207,10 +215,12 @@ def test_compose_on_a_secured_kafka(host):
         BLUEWATCH_PREFIX="secured",
         BLUEWATCH_PROCEDURE="saffron",
         BLUEWATCH_P_FLOOR="0.00001",
+        BLUEWATCH_ALLOWANCE="2",
     )["worker"]
     with host.container("secured", worker["command"], host.log_in(worker["environment"])):
         eventually(lambda: host.answers("/readyz"))
         assert decides(host, "secured")
+        assert 'bluewatch_allowance{deployment="secured"} 2.0' in host.answers("/metrics")
 
 
 def test_the_kubernetes_pod(host):
