@@ -3,8 +3,8 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana.layout import view
-from grafana.panels import RATE, SHARE, Line, alarm, chart, figure
-from grafana.queries import BLUE, DEPLOYMENT, exported, per_second, recorded
+from grafana.panels import NO_ALERTS, RATE, SHARE, Line, alarm, chart, figure
+from grafana.queries import BLUE, DEPLOYMENT, VESSELS, exported, per_second, recorded
 
 ALL_PARTITIONS = " Covers all partitions, whichever are selected."
 
@@ -41,12 +41,12 @@ def health() -> Dashboard:
                 + ALL_PARTITIONS,
                 f"max({exported('partitions')}) - ({owned})",
             ),
-            figure("Throughput", "P-values tested a second.", BLUE.rate("tests"), RATE),
-            figure("Lag", "Input that is waiting, over all stages.", f"sum({lag})"),
-            figure(
-                "Dead letters",
-                "Invalid records over the stream's life.",
-                BLUE.count("dead_letters"),
+            alarm(
+                "Split vessels",
+                "At least this many vessels were lately seen on several partitions, so the promise "
+                "about vessels may not hold. The workers' logs name them." + ALL_PARTITIONS,
+                f"max({exported('split_vessels')})",
+                empty=NO_ALERTS,
             ),
             alarm(
                 "Dead letters, last $window",
@@ -54,6 +54,22 @@ def health() -> Dashboard:
                 "reason.",
                 BLUE.count("dead_letters", recent=True),
             ).decimals(0),
+        ],
+        [
+            figure("Throughput", "P-values tested a second.", BLUE.rate("tests"), RATE),
+            figure("Lag", "Input that is waiting, over all stages.", f"sum({lag})"),
+            figure(
+                "Vessels remembered",
+                "A partition forgets a vessel after a long absence, or when its table is full. A "
+                "forgotten vessel can be flagged again.",
+                VESSELS.count("vessels_remembered"),
+                empty=NO_ALERTS,
+            ),
+            figure(
+                "Dead letters",
+                "Invalid records over the stream's life.",
+                BLUE.count("dead_letters"),
+            ),
         ],
         [
             chart(
@@ -124,7 +140,7 @@ def health() -> Dashboard:
             ),
             chart(
                 "Memory",
-                "Each worker's resident memory. It does not grow with the stream's age.",
+                "Each worker's resident memory. It grows with the vessels remembered, to a limit.",
                 _of_workers("process_resident_memory_bytes"),
                 "bytes",
             ),

@@ -15,6 +15,7 @@ Kind = TypeVar("Kind", stat.Panel, timeseries.Panel)
 DATASOURCE = look.DataSourceRef(type_val="prometheus", uid="${datasource}")
 COUNT, SHARE, RATE, TINY = "short", "percentunit", "cps", "sci"
 NO_WORKER = "No worker"
+NO_ALERTS = "No worker, or alerts are off"
 
 
 class Line(NamedTuple):
@@ -54,17 +55,23 @@ def words(title: str, description: str, query: str, label: str) -> stat.Panel:
 
 
 def alarm(
-    title: str, description: str, query: str, unit: str = COUNT, *, well: str = "None"
+    title: str,
+    description: str,
+    query: str,
+    unit: str = COUNT,
+    *,
+    well: str = "None",
+    empty: str = NO_WORKER,
 ) -> stat.Panel:
     """Green at 0, and red above. No data is neither."""
     calm = model.ValueMap({"0": model.ValueMappingResult(well, "green")})
     unknown = model.SpecialValueMap(
         model.DashboardSpecialValueMapOptions(
-            model.SpecialValueMatch.NULL, model.ValueMappingResult(NO_WORKER, "text")
+            model.SpecialValueMatch.NULL, model.ValueMappingResult(empty, "text")
         )
     )
     return (
-        _stat(title, description, Line(title, query), unit, NO_WORKER)
+        _stat(title, description, Line(title, query), unit, empty)
         .color_mode(look.BigValueColorMode.VALUE)
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS))
         .thresholds(

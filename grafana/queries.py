@@ -55,8 +55,8 @@ class Tester:
     def level(self) -> str:
         return self._merged("avg", self.series("level")) + " > 0"
 
-    def estimated_fdp(self, recent: bool = False) -> str:
-        return share(self.count("charged", recent), self.count("discoveries", recent))
+    def spent_per_discovery(self) -> str:
+        return share(self.count("charged"), self.count("discoveries"))
 
     def fdp(self, recent: bool = False) -> str:
         false = self.count("false_discoveries", recent)
@@ -70,6 +70,31 @@ class Tester:
         return f"{operator}{by}({series})"
 
 
+@dataclass(frozen=True)
+class Vessels:
+    """The figures of the alerts, or with a `prefix` those of the feed before Red."""
+
+    prefix: str = ""
+
+    def count(self, metric: str) -> str:
+        return f"sum({recorded(self.prefix + metric)})"
+
+    def newly_flagged(self) -> str:
+        """In the dashboard's window. Counted as deployment:bluewatch_alerts:new5m is."""
+        now = recorded(f"{self.prefix}alerts_total")
+        rise = f"{now} - last_over_time({now}[1d] offset $window)"
+        return f"sum(({now} and resets({now}[$window]) > 0) or ({rise} >= 0) or {now})"
+
+    def fdp(self) -> str:
+        false = self.count("false_alerts")
+        return share(false, f"{false} + {self.count('true_alerts')}")
+
+    def power(self) -> str:
+        return share(self.count("true_alerts"), self.count("suspects_total"))
+
+
+VESSELS = Vessels()
+UNATTACKED_VESSELS = Vessels("unattacked_")
 BLUE = Tester()
 UNATTACKED = Tester("unattacked")
 SHADOWS = Tester("delivered")

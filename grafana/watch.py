@@ -1,65 +1,82 @@
-"""For the watch officer: what is being called suspect, and how far to trust it."""
+"""For the watch officer: which vessels are being flagged, and how far to trust that."""
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from grafana.layout import view
-from grafana.panels import ALPHA_LINE, RATE, SHARE, TINY, Line, alarm, chart, figure, words
-from grafana.queries import BLUE, SHADOWS, info, recorded
+from grafana.panels import NO_ALERTS, RATE, SHARE, TINY, Line, alarm, chart, figure, words
+from grafana.queries import BLUE, SHADOWS, VESSELS, info, recorded
 
 
 def watch() -> Dashboard:
+    flagged, late = VESSELS.count("alerts_total"), VESSELS.count("late_alerts_total")
     starved = f"sum({recorded('starved')})"
     miscalibrated = f"sum({recorded('miscalibrated')})"
     return view(
         "Watch",
-        "Discoveries, the false alarms expected among them, and the state of the feed.",
+        "Vessels flagged, the state of the feed, and the tests of single reports.",
         [
-            words("Procedure", "The procedure that decides.", info("procedure"), "procedure"),
             words(
-                "Guarantee",
-                "What is proven for the merged output of all partitions, over the stream's life.",
-                info("guarantee"),
-                "guarantee",
+                "Promise about vessels",
+                "What is proven for the alerts of all partitions, over the stream's life. One "
+                "vessel's reports may depend on each other in any way.",
+                info("alert_guarantee"),
+                "alert_guarantee",
             ),
         ],
         [
-            figure("Tests", "P-values tested over the stream's life.", BLUE.count("tests")),
             figure(
-                "Discoveries",
-                "Tests called suspect over the stream's life.",
-                BLUE.count("discoveries"),
+                "Vessels flagged",
+                "Alerts over the stream's life. `bluewatch alerts` lists them with their evidence.",
+                flagged,
+                empty=NO_ALERTS,
             ),
             figure(
-                "Expected false alarms",
-                "The procedure's own estimate of the false ones among all discoveries: the "
-                "wealth that it has spent. It needs no truth.",
-                BLUE.count("charged"),
-                decimals=1,
+                "Vessels flagged, last $window",
+                "Alerts in the recent window. Those from before Prometheus first saw the "
+                "deployment count as raised at that moment.",
+                VESSELS.newly_flagged(),
+                empty=NO_ALERTS,
             ),
             figure(
-                "Estimated FDP",
-                "Expected false alarms over discoveries, over the stream's life.",
-                BLUE.estimated_fdp(),
-                SHARE,
+                "Flagged late",
+                "Alerts raised after their evidence, when other vessels' alerts had earned the "
+                "level that it needed. The promise covers them too.",
+                late,
+                empty=NO_ALERTS,
             ),
             figure(
-                "Discoveries, last $window",
-                "Tests called suspect in the recent window.",
-                BLUE.count("discoveries", recent=True),
-                decimals=0,
+                "Vessels heard",
+                "Over the stream's life. One that was forgotten and came back counts again.",
+                VESSELS.count("vessels_total"),
+                empty=NO_ALERTS,
             ),
-            figure(
-                "Expected false, last $window",
-                "Wealth spent in the recent window. In a quiet spell it can exceed the number of "
-                "discoveries, since wealth earned earlier is being spent.",
-                BLUE.count("charged", recent=True),
-                decimals=1,
+        ],
+        [
+            chart(
+                "Vessels flagged",
+                "Alerts so far. Each step is a new one.",
+                [Line("all", flagged, "blue"), Line("late", late, "purple")],
+                empty=NO_ALERTS,
+            ),
+            chart(
+                "Alert level",
+                "A new vessel's first report flags it with a p-value at or under this. Alerts "
+                "raise it, and a quiet spell lowers it; --allowance holds it up.",
+                [Line("partition {{partition}}", f"{recorded('alert_level')} > 0")],
+                TINY,
+                empty=NO_ALERTS,
+                log=True,
+            ),
+            chart(
+                "Partitions with a warning",
+                "When the feed stood as miscalibrated or starved.",
+                [Line("miscalibrated", miscalibrated, "red"), Line("starved", starved, "orange")],
             ),
         ],
         [
             alarm(
                 "Miscalibrated partitions",
-                "Their p-values do not look valid, so the guarantee may not hold. Decisions made "
+                "Their p-values do not look valid, so both promises are in doubt. Decisions made "
                 "meanwhile are marked.",
                 miscalibrated,
             ),
@@ -77,32 +94,50 @@ def watch() -> Dashboard:
             ),
         ],
         [
-            chart(
-                "Discoveries a second",
-                "Discoveries and the false alarms expected among them. A shadow (--shadow) shows "
-                "what another procedure would find on the same feed.",
-                [
-                    Line("discoveries", BLUE.rate("discoveries"), "blue"),
-                    Line("expected false alarms", BLUE.rate("charged"), "red"),
-                    Line("shadow {{procedure}}", SHADOWS.rate("discoveries")),
-                ],
-                RATE,
+            words("Procedure", "What tests each report.", info("procedure"), "procedure"),
+            words(
+                "Promise about reports",
+                "What is proven for the discoveries of all partitions, over the stream's life. It "
+                "says nothing of vessels: one suspect can make most of the discoveries.",
+                info("guarantee"),
+                "guarantee",
             ),
-            chart(
-                "Estimated FDP",
-                "Expected false alarms over discoveries. The guarantee is about the stream's "
-                "life; a recent window may lie above alpha.",
-                [
-                    Line("stream's life", BLUE.estimated_fdp(), "blue"),
-                    Line("last $window", BLUE.estimated_fdp(recent=True)),
-                    ALPHA_LINE,
-                ],
+        ],
+        [
+            figure("Tests", "Reports tested over the stream's life.", BLUE.count("tests")),
+            figure(
+                "Discoveries",
+                "Reports called suspect over the stream's life.",
+                BLUE.count("discoveries"),
+            ),
+            figure(
+                "Discoveries, last $window",
+                "Reports called suspect in the recent window.",
+                BLUE.count("discoveries", recent=True),
+                decimals=0,
+            ),
+            figure(
+                "Budget spent per discovery",
+                "The false-alarm budget spent, over discoveries. It does not measure how many are "
+                "false: with invalid p-values it stays low even if all are.",
+                BLUE.spent_per_discovery(),
                 SHARE,
             ),
         ],
         [
             chart(
-                "Level",
+                "Discoveries a second",
+                "Discoveries, and the budget spent, which is no count of false ones. A shadow "
+                "(--shadow) shows what another procedure would find on the same feed.",
+                [
+                    Line("discoveries", BLUE.rate("discoveries"), "blue"),
+                    Line("budget spent", BLUE.rate("charged"), "orange"),
+                    Line("shadow {{procedure}}", SHADOWS.rate("discoveries")),
+                ],
+                RATE,
+            ),
+            chart(
+                "Report level",
                 "A p-value at or under the level is a discovery. Each discovery raises the level, "
                 "and a quiet spell lowers it.",
                 [Line("partition {{partition}}", f"{recorded('level')} > 0")],
@@ -110,16 +145,11 @@ def watch() -> Dashboard:
                 log=True,
             ),
             chart(
-                "Wealth",
-                "The false-alarm budget that is left. Tests spend it and discoveries earn it.",
+                "Budget left",
+                "The procedure's wealth. Tests spend it and discoveries earn it.",
                 [Line("partition {{partition}}", f"{recorded('wealth')} > 0")],
                 TINY,
                 log=True,
-            ),
-            chart(
-                "Partitions with a warning",
-                "When the feed stood as miscalibrated or starved.",
-                [Line("miscalibrated", miscalibrated, "red"), Line("starved", starved, "orange")],
             ),
         ],
     )

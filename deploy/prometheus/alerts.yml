@@ -1,5 +1,43 @@
-# critical: records go undecided, or the guarantee is in doubt. warning: look within the day.
+# critical: records go undecided, or a guarantee is in doubt. warning: look within the day.
+# vessel: nothing is broken; it is for the watch officer, at once.
 groups:
+  - name: bluewatch-vessels
+    rules:
+      - alert: BluewatchVesselFlagged
+        expr: deployment:bluewatch_alerts:new5m > 0
+        labels: {severity: vessel}
+        annotations:
+          summary: "{{ $labels.deployment }} has new vessel alerts: {{ $value }} in 5 minutes."
+          action: >-
+            See the vessels and their evidence with
+            `bluewatch alerts --broker HOST:PORT --prefix {{ $labels.deployment }}`.
+
+      # Two workers may count the same vessel. Each counts it for 15 minutes, or until it restarts.
+      - alert: BluewatchVesselSplit
+        expr: max by (deployment) (bluewatch_split_vessels) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A vessel's reports reach {{ $labels.deployment }} on several partitions.
+          action: >-
+            Have every feed use vessel_id as the key, and the same partitioner. The workers' logs
+            name the vessels. Until then each partition can flag such a vessel, and the promise about
+            vessels may not hold.
+
+      # The margin is that of BluewatchFdpAboveAlpha, below.
+      - alert: BluewatchVesselFdpAboveAlpha
+        expr: |
+          sum by (deployment) (partition:bluewatch_false_alerts:max)
+          > deployment:bluewatch_false_alerts:allowed
+            + sqrt(18 * deployment:bluewatch_false_alerts:allowed) + 6
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.deployment }} has flagged more innocent vessels than alpha and chance explain."
+          action: >-
+            An assumption of the promise about vessels fails. Look for invalid p-values, a fault that
+            many vessels share, wrong truth, forgery, or an --allowance that was in force earlier.
+
   - name: bluewatch-workers
     rules:
       - alert: BluewatchWorkerDown

@@ -5,6 +5,14 @@ groups:
     rules:
       # Counters are lifetime totals, so the largest is the newest. Holding each worker's last value
       # bridges a handover or a restart, where a dip would read as a counter reset.
+      - record: partition:bluewatch_alerts_total:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_alerts_total[2m]))
+      - record: partition:bluewatch_late_alerts_total:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_late_alerts_total[2m]))
+      - record: partition:bluewatch_vessels_total:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_vessels_total[2m]))
+      - record: partition:bluewatch_suspects_total:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_suspects_total[2m]))
       - record: partition:bluewatch_tests_total:max
         expr: max by (deployment, partition) (last_over_time(bluewatch_tests_total[2m]))
       - record: partition:bluewatch_discoveries_total:max
@@ -24,6 +32,8 @@ groups:
       - record: partition:bluewatch_altered_total:max
         expr: max by (deployment, partition) (last_over_time(bluewatch_altered_total[2m]))
 
+      - record: partition:bluewatch_unattacked_suspects_total:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_unattacked_suspects_total[2m]))
       - record: partition:bluewatch_shadow_discoveries_total:max
         expr: >-
           max by (deployment, partition, procedure, feed)
@@ -41,7 +51,26 @@ groups:
           max by (deployment, partition, procedure, feed)
           (last_over_time(bluewatch_shadow_false_discoveries_total[2m]))
 
-      # Gauges are not held: a former owner's value would hide the present one's.
+      # A flagged vessel that turns out to be a suspect moves from false to true. So true alerts only
+      # rise, and are held like a counter; false ones are held only while no worker gives them.
+      - record: partition:bluewatch_true_alerts:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_true_alerts[2m]))
+      - record: partition:bluewatch_unattacked_true_alerts:max
+        expr: max by (deployment, partition) (last_over_time(bluewatch_unattacked_true_alerts[2m]))
+      - record: partition:bluewatch_false_alerts:max
+        expr: >-
+          max by (deployment, partition) (bluewatch_false_alerts)
+          or max by (deployment, partition) (last_over_time(bluewatch_false_alerts[2m]))
+      - record: partition:bluewatch_unattacked_false_alerts:max
+        expr: >-
+          max by (deployment, partition) (bluewatch_unattacked_false_alerts)
+          or max by (deployment, partition) (last_over_time(bluewatch_unattacked_false_alerts[2m]))
+
+      # Other gauges are not held: a former owner's value would hide the present one's.
+      - record: partition:bluewatch_alert_level:max
+        expr: max by (deployment, partition) (bluewatch_alert_level)
+      - record: partition:bluewatch_vessels_remembered:max
+        expr: max by (deployment, partition) (bluewatch_vessels_remembered)
       - record: partition:bluewatch_level:max
         expr: max by (deployment, partition) (bluewatch_level)
       - record: partition:bluewatch_wealth:max
@@ -59,6 +88,27 @@ groups:
 
       - record: stage:bluewatch_lag_records:sum
         expr: sum by (deployment, stage) (partition:bluewatch_lag_records:max)
+      # Vessels flagged in the last 5 minutes. increase() would miss those before a partition's first
+      # scrape, and those of an outage. In turn: all since a reset; the rise from the last value
+      # known 5 minutes ago; all, if that value was higher or there is none.
+      - record: deployment:bluewatch_alerts:new5m
+        expr: |
+          sum by (deployment) (
+            (partition:bluewatch_alerts_total:max
+              and resets(partition:bluewatch_alerts_total:max[5m]) > 0)
+            or (partition:bluewatch_alerts_total:max
+              - last_over_time(partition:bluewatch_alerts_total:max[1d] offset 5m) >= 0)
+            or partition:bluewatch_alerts_total:max
+          )
+      # The most false alerts that the guarantee expects among those that carry truth. Absent with an
+      # allowance, which adds to them by the days in the records' times: Prometheus has no such count.
+      - record: deployment:bluewatch_false_alerts:allowed
+        expr: |
+          max by (deployment) (bluewatch_alpha)
+          * sum by (deployment) (
+            partition:bluewatch_true_alerts:max + partition:bluewatch_false_alerts:max
+          )
+          and max by (deployment) (bluewatch_allowance) == 0
       # The most false discoveries that the guarantee expects among those that carry truth.
       - record: deployment:bluewatch_false_discoveries:allowed
         expr: |

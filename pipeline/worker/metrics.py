@@ -65,7 +65,7 @@ VESSELS: list[tuple[Kind, str, str, Callable[[VesselReading], float | None]]] = 
     (Gauge, "vessels_remembered", "Vessels in the table.", lambda v: v.remembered),
     (Counter, "alerts", "Vessels flagged.", lambda v: v.flagged),
     (Counter, "late_alerts", "Alerts raised after their evidence.", lambda v: v.late),
-    # A vessel can turn out to be a suspect after its alert, so these two are not counters.
+    # A flagged vessel that turns out to be a suspect moves from false to true.
     (Gauge, "true_alerts", "Suspects flagged.", _if_judged("true_alerts")),
     (Gauge, "false_alerts", "Innocent vessels flagged.", _if_judged("false_alerts")),
     (Counter, "suspects", "Vessels that sent an alternative.", _if_judged("suspects")),
@@ -131,14 +131,15 @@ class WorkerCollector(Collector):
             "attack": plan.attack or "none",
         }
         yield self._family(Gauge, "lag_records", "Offsets of the input not yet processed.", lags)
-        yield self._family(Gauge, "info", "The procedure and its guarantee.", [(info, 1)])
+        yield self._family(Gauge, "info", "The procedure and the guarantees.", [(info, 1)])
         yield self._family(Gauge, "alpha", "The promised false discovery rate.", [({}, plan.alpha)])
         yield self._family(Gauge, "partitions", "Partitions in all.", [({}, plan.partitions)])
         yield self._family(Gauge, "ready", "1 while /readyz answers 200.", [({}, worker.ready)])
-        split = len(worker.split_vessels)
-        yield self._family(
-            Gauge, "split_vessels", "Lately seen on several partitions.", [({}, split)]
-        )
+        for name, text, value in (
+            ("allowance", "False alerts a day accepted beyond alpha's share.", plan.allowance),
+            ("split_vessels", "Lately seen on several partitions.", len(worker.split_vessels)),
+        ):
+            yield self._family(Gauge, name, text, [({}, value if plan.alerts else None)])
         yield self._latency()
 
     def _family(

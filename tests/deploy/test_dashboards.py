@@ -17,10 +17,27 @@ def test_the_json_is_what_the_source_gives():
     assert committed == render(), "run `python -m grafana`"
 
 
+@pytest.mark.parametrize("name", ["watch", "exercise"])
+def test_vessels_come_before_reports(name):
+    queries = [panel["targets"][0]["expr"] for panel in DASHBOARDS[name]["panels"]]
+    of_vessels = [n for n, query in enumerate(queries) if "alert" in query]
+    of_reports = [n for n, query in enumerate(queries) if "discoveries" in query]
+    assert max(of_vessels) < min(of_reports)
+
+
+def test_the_budget_spent_is_called_that():
+    """It stays under alpha whatever the true FDP is."""
+    targets = [t for view in DASHBOARDS.values() for p in view["panels"] for t in p["targets"]]
+    legends = [target["legendFormat"] for target in targets if "charged" in target["expr"]]
+    assert {legend.lower()[:12] for legend in legends} == {"budget spent"}
+
+
 @each_view
 def test_it_fits_grafanas_schema(view):
     schema = json.loads(shared("grafana-dashboard.schema.json").read_text())
-    jsonschema.Draft7Validator(schema).validate(view)
+    validator = jsonschema.Draft7Validator(schema)
+    validator.validate(view)
+    assert not validator.is_valid(view | {"panels": [{"gridPos": "top"}]})
 
 
 @each_view
@@ -52,5 +69,6 @@ def test_styles_name_lines_that_exist(view):
     for panel in view["panels"]:
         for override in panel["fieldConfig"]["overrides"]:
             (name,) = override["matcher"]["options"]["names"]
+            assert name in [target["legendFormat"] for target in panel["targets"]]
             assert "$" not in name
             assert "{{" not in name

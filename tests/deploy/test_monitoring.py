@@ -16,6 +16,7 @@ OPTIONS = ("--partitions", 2, "--attack", "blind", "--zeta", 0.3, "--shadow", "l
 SHARES_OF_ALTERNATIVES = (0.3, 0.05)
 """Unlike partitions, so that a mean of their ratios is far from a sum over a sum."""
 RECORDS = 1500
+VESSELS = 3000
 
 
 class Watch:
@@ -27,16 +28,21 @@ class Watch:
         self.sent = []
         self._random = np.random.default_rng(1)
 
-    def publish(self, partition, p_values, truths):
-        pairs = zip(p_values.tolist(), truths.tolist(), strict=True)
-        records = [{"p_value": p, "truth": truth} for p, truth in pairs]
+    def publish(self, partition, p_values, truths, vessels=None):
+        """Unless given, each report has a vessel of its own."""
+        vessels = vessels or [f"lone-{len(self.sent) + n}" for n in range(len(p_values))]
+        rows = zip(p_values.tolist(), truths.tolist(), vessels, strict=True)
+        records = [{"p_value": p, "truth": truth, "vessel_id": v} for p, truth, v in rows]
         send(self.deployment, records, partition=partition)
-        self.sent += records
+        self.sent += [record | {"partition": partition} for record in records]
 
     def feed(self):
+        """Vessels come back, so some that are flagged while innocent turn suspect later."""
         for partition, share in enumerate(SHARES_OF_ALTERNATIVES):
             truths = self._random.random(RECORDS) < share
-            self.publish(partition, self._random.random(RECORDS) ** (1 + 15 * truths), truths)
+            vessels = [f"{partition}-{n}" for n in self._random.integers(VESSELS, size=RECORDS)]
+            p_values = self._random.random(RECORDS) ** (1 + 15 * truths)
+            self.publish(partition, p_values, truths, vessels)
         eventually(self._all_counted)
 
     def _all_counted(self):
@@ -66,18 +72,20 @@ def test_monitoring(deployment, tmp_path):
     with Prometheus(tmp_path, ports) as prometheus:
         watch = Watch(prometheus, deployment)
         with Worker(deployment, *first) as leaver:
-            watch.feed()
+            check_the_first_alert_fires(watch)
             with Worker(deployment, *second) as stayer:
                 watch.feed()
                 assert leaver.stop() == 0
                 watch.feed()
 
-                check_figures_against_the_topics(watch)
+                check_vessels_against_the_topics(watch)
+                check_reports_against_the_topics(watch, stayer)
                 check_rebalances_left_no_mark(watch)
                 check_every_panel_has_data(watch)
                 check_every_variable_has_values(watch)
                 check_every_alert_has_data(prometheus)
-                eventually(lambda: prometheus.alerts() == {"BluewatchWorkerDown"})
+                expected = {"BluewatchWorkerDown", "BluewatchVesselFlagged"}
+                eventually(lambda: prometheus.alerts() == expected)
                 check_bad_feeds_raise_alerts(watch)
                 check_every_metric_is_documented(stayer)
         eventually(
@@ -89,7 +97,52 @@ def test_monitoring(deployment, tmp_path):
         assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
 
 
-def check_figures_against_the_topics(watch):
+def check_the_first_alert_fires(watch):
+    value = watch.prometheus.value
+    firing = 'ALERTS{alertname="BluewatchVesselFlagged", alertstate="firing"}'
+    eventually(lambda: value("deployment:bluewatch_alerts:new5m") == 0)
+    assert value(firing) is None
+    watch.feed()
+    eventually(lambda: value(firing), 15)
+
+
+def check_vessels_against_the_topics(watch):
+    def vessels(records):
+        return {record["vessel_id"] for record in records}
+
+    everywhere = read_json(watch.deployment, "alerts")
+    decisions = read_json(watch.deployment, "decisions")
+    for selected, partitions in ((".*", (0, 1)), ("1", (1,))):
+        alerts, sent, tested = (
+            [record for record in records if record["partition"] in partitions]
+            for records in (everywhere, watch.sent, decisions)
+        )
+        suspects = vessels(record for record in sent if record["truth"])
+        # Blue judges an alert by the reports that reach it.
+        true = len(vessels(alerts) & vessels(record for record in tested if record["truth"]))
+        late = sum(alert["late"] for alert in alerts)
+        assert 0 < true < len(alerts)
+        assert late
+        watch.shows(len(alerts), "watch", "Vessels flagged", selected)
+        watch.shows(len(alerts), "watch", "Vessels flagged, last $window", selected)
+        watch.shows(late, "watch", "Flagged late", selected)
+        watch.shows(len(vessels(sent)), "watch", "Vessels heard", selected)
+        watch.shows(len(vessels(tested)), "health", "Vessels remembered", selected)
+        watch.shows(len(suspects), "exercise", "Suspects", selected)
+        watch.shows(1 - true / len(alerts), "exercise", "Vessel FDP", selected)
+        watch.shows(true / len(suspects), "exercise", "Vessel power", selected)
+    eventually(
+        lambda: watch.prometheus.value("deployment:bluewatch_alerts:new5m") == len(everywhere), 15
+    )
+    power = watch.figure("exercise", "Vessel power")
+    assert power < watch.figure("exercise", "Vessel power with no Red") < 1
+    assert 0 < watch.figure("exercise", "Vessel FDP with no Red") < 0.1
+    watch.shows(0, "health", "Split vessels")
+    ((labels, _),) = watch.prometheus.series(watch.query("watch", "Promise about vessels"))
+    assert labels["alert_guarantee"].startswith("mFDR <= 0.05 over vessels")
+
+
+def check_reports_against_the_topics(watch, worker):
     decisions = read_json(watch.deployment, "decisions")
     thefts = read_json(watch.deployment, "corruptions")
     for selected, partitions in ((".*", (0, 1)), ("1", (1,))):
@@ -97,13 +150,15 @@ def check_figures_against_the_topics(watch):
         alternatives = sum(r["truth"] for r in decisions + thefts if r["partition"] in partitions)
         assert not all(found)
         watch.shows(len(found), "watch", "Discoveries", selected)
-        watch.shows(found.count(False) / len(found), "exercise", "True FDP", selected)
-        watch.shows(sum(found) / alternatives, "exercise", "Power", selected)
+        watch.shows(found.count(False) / len(found), "exercise", "Report FDP", selected)
+        watch.shows(sum(found) / alternatives, "exercise", "Report power", selected)
     watch.shows(len(thefts), "exercise", "Thefts")
-    assert 0 < watch.figure("watch", "Estimated FDP") <= 0.05
-    assert watch.figure("exercise", "Power with no Red") > watch.figure("exercise", "Power")
+    spent = worker.metric("bluewatch_charged_total") / sum(d["rejected"] for d in decisions)
+    watch.shows(spent, "watch", "Budget spent per discovery")
+    power = watch.figure("exercise", "Report power")
+    assert power < watch.figure("exercise", "Report power with no Red")
     assert watch.figure("exercise", "Lost per strike") > 1
-    ((labels, _),) = watch.prometheus.series(watch.query("watch", "Guarantee"))
+    ((labels, _),) = watch.prometheus.series(watch.query("watch", "Promise about reports"))
     assert labels["guarantee"].startswith("mFDR <= 0.05")
 
 
@@ -148,19 +203,23 @@ def check_every_alert_has_data(prometheus):
 def check_bad_feeds_raise_alerts(watch):
     send(watch.deployment, [b"not JSON"] * 3000)
     p_values = np.random.default_rng(2).random(10_000)
-    only_small = p_values[:1000] / 100
+    only_small = p_values[:1000] / 10_000
     watch.publish(0, only_small, np.zeros(len(only_small), bool))
     floored = np.where(p_values < 0.2, 0.02, p_values)
     watch.publish(1, floored, floored == 0.02)
-    raised = ("DeadLetterFlood", "FdpAboveAlpha", "FeedMiscalibrated", "FeedStarved")
+    for partition in (0, 1):
+        watch.publish(partition, np.full(5, 0.5), np.zeros(5, bool), ["split"] * 5)
+    raised = ["DeadLetterFlood", "FdpAboveAlpha", "FeedMiscalibrated", "FeedStarved"]
+    raised += ["VesselFdpAboveAlpha", "VesselSplit"]
     eventually(lambda: {f"Bluewatch{name}" for name in raised} <= watch.prometheus.alerts())
     watch.shows(0.02, "watch", "Floor to set")
     watch.shows(3000, "health", "Dead letters")
+    watch.shows(1, "health", "Split vessels")
 
 
 def check_every_metric_is_documented(worker):
     exported = {
-        re.sub(r"^bluewatch_(shadow_)?|_(bucket|count|sum)$", "", sample.name)
+        re.sub(r"^bluewatch_(shadow_|unattacked_)?|_(bucket|count|sum)$", "", sample.name)
         for sample in worker.samples()
         if sample.name.startswith("bluewatch_")
     }

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,16 @@ from tests.deploy.support import DEPLOY, load, output, rules
 from tests.support import ROOT
 
 CASES = Path(__file__).with_name("promtool")
+
+
+def expected_to_fire():
+    """A case that only expects silence would pass with a rule that never fires."""
+    names = set()
+    for case in load(CASES / "alerts.yml")["tests"]:
+        names |= {t["alertname"] for t in case.get("alert_rule_test", []) if t.get("exp_alerts")}
+        for test in case.get("promql_expr_test", []):
+            names |= set(re.findall(r"Bluewatch\w+", str(test.get("exp_samples"))))
+    return names
 
 
 def test_the_configuration_is_valid():
@@ -19,8 +30,8 @@ def test_promtool_cases(file):
 
 @pytest.mark.parametrize("rule", rules("alerts.yml"), ids=lambda rule: rule["alert"])
 def test_each_alert_says_what_to_do_and_is_documented_and_tested(rule):
-    assert rule["for"]
-    assert rule["labels"]["severity"] in ("warning", "critical")
+    assert rule["labels"]["severity"] in (("warning", "critical") if "for" in rule else ("vessel",))
     assert set(rule["annotations"]) == {"summary", "action"}
-    assert f"`{rule['alert']}`" in (ROOT / "docs" / "monitoring.md").read_text()
-    assert rule["alert"] in str(load(CASES / "alerts.yml"))
+    row = f"| `{rule['alert']}` | {rule['labels']['severity']} |"
+    assert row in (ROOT / "docs" / "monitoring.md").read_text()
+    assert rule["alert"] in expected_to_fire()

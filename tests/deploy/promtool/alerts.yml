@@ -15,9 +15,9 @@ tests:
       - expr: &firing count by (alertname, instance, deployment) (ALERTS{alertstate="firing"})
         eval_time: 4m
         exp_samples: [{labels: '{alertname="BluewatchWorkerDown", instance="down"}', value: 1}]
-      - expr: count(ALERTS{alertname="BluewatchNoWorker", alertstate="firing"})
+      - expr: count by (alertname) (ALERTS{alertname="BluewatchNoWorker", alertstate="firing"})
         eval_time: 8m
-        exp_samples: [{value: 1}]
+        exp_samples: [{labels: '{alertname="BluewatchNoWorker"}', value: 1}]
 
   - name: partitions with no owner
     interval: 1m
@@ -141,3 +141,112 @@ tests:
       - expr: *firing
         eval_time: 3m
         exp_samples: [{labels: '{alertname="BluewatchFdpAboveAlpha", deployment="broken"}', value: 1}]
+
+  - name: a new vessel alert at minute 20, the first of a deployment too
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bluewatch_alerts_total{deployment="first", partition="0", instance="a"}', values: 0x19 1x10}
+      - {series: 'bluewatch_alerts_total{deployment="unscraped", partition="0", instance="a"}', values: _x20 1x10}
+      - {series: 'bluewatch_alerts_total{deployment="later", partition="0", instance="a"}', values: 7x19 8x10}
+      - {series: 'bluewatch_alerts_total{deployment="later", partition="1", instance="a"}', values: 3x30}
+      - {series: 'bluewatch_alerts_total{deployment="in-a-handover", partition="0", instance="a"}', values: 7x18 stale}
+      - {series: 'bluewatch_alerts_total{deployment="in-a-handover", partition="0", instance="b"}', values: _x20 8x10}
+      - {series: 'bluewatch_alerts_total{deployment="in-an-outage", partition="0", instance="a"}', values: 7x7 stale _x11 8x10}
+      - {series: 'bluewatch_alerts_total{deployment="after-a-reset", partition="0", instance="a"}', values: 1x17 0 0 1x10}
+      - {series: 'bluewatch_alerts_total{deployment="after-a-reset-in-an-outage", partition="0", instance="a"}', values: 7x7 stale _x11 1x10}
+      - {series: 'bluewatch_alerts_total{deployment="quiet", partition="0", instance="a"}', values: 0x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 19m
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="first"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="unscraped"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="later"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="in-a-handover"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="in-an-outage"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="after-a-reset"}', value: 1}
+          - {labels: '{alertname="BluewatchVesselFlagged", deployment="after-a-reset-in-an-outage"}', value: 1}
+      - expr: *firing
+        eval_time: 26m
+
+  - name: no new vessel alert in a restart, a rebalance, an outage or a reset
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bluewatch_alerts_total{deployment="restart", partition="0", instance="a"}', values: 7x14 stale 7x30}
+      - {series: 'bluewatch_alerts_total{deployment="rebalance", partition="0", instance="a"}', values: 7x14 stale}
+      - {series: 'bluewatch_alerts_total{deployment="rebalance", partition="0", instance="b"}', values: _x16 7x30}
+      - {series: 'bluewatch_alerts_total{deployment="overlap", partition="0", instance="a"}', values: 7x16 stale}
+      - {series: 'bluewatch_alerts_total{deployment="overlap", partition="0", instance="b"}', values: _x14 7x30}
+      - {series: 'bluewatch_alerts_total{deployment="outage", partition="0", instance="a"}', values: 7x14 stale}
+      - {series: 'bluewatch_alerts_total{deployment="outage", partition="0", instance="b"}', values: _x35 7x10}
+      - {series: 'bluewatch_alerts_total{deployment="outage", partition="1", instance="a"}', values: 2x45}
+      - {series: 'bluewatch_alerts_total{deployment="reset", partition="0", instance="a"}', values: 7x14 0x30}
+      - {series: 'bluewatch_alerts_total{deployment="reset-and-moved", partition="0", instance="a"}', values: 7x14 stale}
+      - {series: 'bluewatch_alerts_total{deployment="reset-and-moved", partition="0", instance="b"}', values: _x16 0x30}
+    promql_expr_test:
+      # Their first sight, at minute 0, does count.
+      - expr: count(count_over_time(ALERTS[45m]))
+        eval_time: 44m
+        exp_samples: [{value: 6}]
+      - expr: count_over_time(ALERTS[38m])
+        eval_time: 44m
+
+  - name: a new vessel alert says how many, and where to look
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bluewatch_alerts_total{deployment="d", partition="0", instance="a"}', values: 4x9 5}
+      - {series: 'bluewatch_alerts_total{deployment="d", partition="1", instance="a"}', values: 0x9 2}
+    alert_rule_test:
+      - alertname: BluewatchVesselFlagged
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {deployment: d, severity: vessel}
+            exp_annotations:
+              summary: "d has new vessel alerts: 3 in 5 minutes."
+              action: >-
+                See the vessels and their evidence with
+                `bluewatch alerts --broker HOST:PORT --prefix d`.
+
+  - name: a split vessel that one of two workers sees
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bluewatch_split_vessels{deployment="split", instance="a"}', values: 0 1 1}
+      - {series: 'bluewatch_split_vessels{deployment="split", instance="b"}', values: 0 0 0}
+      - {series: 'bluewatch_split_vessels{deployment="keyed", instance="a"}', values: 0 0 0}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="BluewatchVesselSplit", deployment="split"}', value: 1}
+
+  - name: vessel FDP of 21% among 100 alerts, of 20%, of 21% with an allowance, and put right
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bluewatch_alpha{deployment="broken"}', values: 0.05x3}
+      - {series: 'bluewatch_allowance{deployment="broken"}', values: 0x3}
+      - {series: 'bluewatch_false_alerts{deployment="broken"}', values: 21x3}
+      - {series: 'bluewatch_true_alerts{deployment="broken"}', values: 79x3}
+      - {series: 'bluewatch_alpha{deployment="unlucky"}', values: 0.05x3}
+      - {series: 'bluewatch_allowance{deployment="unlucky"}', values: 0x3}
+      - {series: 'bluewatch_false_alerts{deployment="unlucky"}', values: 20x3}
+      - {series: 'bluewatch_true_alerts{deployment="unlucky"}', values: 80x3}
+      - {series: 'bluewatch_alpha{deployment="allowed"}', values: 0.05x3}
+      - {series: 'bluewatch_allowance{deployment="allowed"}', values: 1x3}
+      - {series: 'bluewatch_false_alerts{deployment="allowed"}', values: 21x3}
+      - {series: 'bluewatch_true_alerts{deployment="allowed"}', values: 79x3}
+      - {series: 'bluewatch_alpha{deployment="turned-suspect"}', values: 0.05x3}
+      - {series: 'bluewatch_allowance{deployment="turned-suspect"}', values: 0x3}
+      - {series: 'bluewatch_false_alerts{deployment="turned-suspect"}', values: 30 30 30 5}
+      - {series: 'bluewatch_true_alerts{deployment="turned-suspect"}', values: 70 70 70 95}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="BluewatchVesselFdpAboveAlpha", deployment="broken"}', value: 1}

@@ -55,3 +55,21 @@ tests:
       - expr: sum(partition:bluewatch_level:max)
         eval_time: 10s
         exp_samples: [{value: 0.25}]
+
+  # Two of the flagged vessels turn out to be suspects as soon as b has the partition.
+  - name: false alerts last through a handover, and fall at once
+    interval: 10s
+    input_series:
+      - {series: 'bluewatch_false_alerts{partition="0", instance="a"}', values: 5 stale}
+      - {series: 'bluewatch_false_alerts{partition="0", instance="b"}', values: _ _ 3}
+      - {series: 'bluewatch_true_alerts{partition="0", instance="a"}', values: 20 stale}
+      - {series: 'bluewatch_true_alerts{partition="0", instance="b"}', values: _ _ 22}
+    promql_expr_test:
+      - expr: &fdp >-
+          sum(partition:bluewatch_false_alerts:max)
+          / sum(partition:bluewatch_false_alerts:max + partition:bluewatch_true_alerts:max)
+        eval_time: 10s
+        exp_samples: [{value: 0.2}]
+      - expr: *fdp
+        eval_time: 20s
+        exp_samples: [{value: 0.12}]
