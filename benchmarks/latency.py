@@ -13,6 +13,7 @@ from benchmarks.table import Row
 from pipeline.kafka.clients import started
 from pipeline.kafka.connection import Connection
 from pipeline.kafka.fastpath import BatchConsumer, pack
+from pipeline.kafka.outbox import Outbox
 from pipeline.topics.deployment import Topic
 from producers.observation.schema import Observation
 from producers.simulator import gaussian_mixture
@@ -33,7 +34,7 @@ async def _send(run: Running, rate: int, count: int) -> None:
             due = min(count, int((time.monotonic() - begun) * rate) + 1)
             now, turn = time.time(), turn + 1
             values = [encode(Observation(p, "V", now, "0", False)) for p in p_values[sent:due]]
-            for batch in pack(producer, [b"V"] * len(values), values, int(now * 1000)):
+            for batch in pack(producer, Outbox.of([b"V"] * len(values), values)):
                 await producer.send_batch(batch, topic, partition=turn % run.partitions)
             sent = due
             await asyncio.sleep(max(TICK_SECONDS, begun + sent / rate - time.monotonic()))

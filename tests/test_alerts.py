@@ -160,8 +160,7 @@ def test_alerts_that_starve_while_discoveries_go_on_are_reported(floor, starved)
         {"p_value": 0.002 if vessel % 5 == 0 else max(rng.random(), 0.002), "vessel_id": vessel}
         for vessel in rng.integers(0, 500, 4000).tolist()
     ]
-    for report in reports[:30]:
-        report.update(p_value=0.002, vessel_id=None)
+    reports[:0] = [{"p_value": 0.0}] * 30
     metrics = through(Plan(p_floor=floor), reports)[Topic.METRICS]
     assert metrics["discoveries"] > 700
     assert (metrics["starved_floor"], metrics["per_vessel"]["flagged"] > 90) == (

@@ -18,7 +18,7 @@ from pipeline.topics.deployment import Topic
 from producers.recording import ReadOptions, read_recording
 from producers.tables.output import write_recording
 from tests.kafka_support import read_json, run, send
-from tests.streaming.helpers import records, work_until
+from tests.streaming.helpers import records, values, work_until
 from tests.streaming.test_wire import JSON
 from tests.support import ROOT, bluewatch
 
@@ -38,7 +38,7 @@ ROWS = [FULL, {"p_value": 0.5}]
 
 def loaded(path, **options):
     batches = list(read_recording(str(path), ReadOptions(**options)))
-    rows = [json.loads(value) for batch in batches for value in wire.outbox(batch).values]
+    rows = [json.loads(value) for batch in batches for value in values(wire.outbox(batch))]
     return rows, {name: row for batch in batches for name, row in batch.omitted.items()}
 
 
@@ -110,7 +110,7 @@ def test_an_odd_value_is_read_alike_from_a_file_and_a_topic(tmp_path, field, val
     path = tmp_path / "odd.jsonl"
     path.write_text(json.dumps({"p_value": 0.5, field: value}, separators=(",", ":")))
     batch = wire.read(Topic.OBSERVATIONS, records([path.read_bytes()])).batch
-    from_topic = list(map(json.loads, wire.outbox(batch).values)), batch.omitted
+    from_topic = list(map(json.loads, values(wire.outbox(batch)))), batch.omitted
     for [row], omitted in (loaded(path), from_topic):
         assert row.get(field) == expected
         assert (field in omitted) == (expected is None and value not in (None, "NA"))
@@ -120,7 +120,7 @@ def test_an_odd_value_is_read_alike_from_a_file_and_a_topic(tmp_path, field, val
 def test_no_value_of_theirs_makes_a_record_invalid(tmp_path_factory, fields, indent):
     record = json.loads(json.dumps({"p_value": 0.5, **fields}), parse_constant=str)
     batch = wire.read(Topic.OBSERVATIONS, records([json.dumps(record, indent=indent).encode()]))
-    [written] = wire.outbox(batch.batch).values
+    [written] = values(wire.outbox(batch.batch))
     assert isinstance(json.loads(written).get("details", {}), dict)
     assert len(loaded(save(tmp_path_factory.getbasetemp() / "any.jsonl", [record]))[0]) == 1
 
@@ -158,7 +158,7 @@ from pipeline.topics import wire
 from pipeline.topics.deployment import Topic
 print(bluewatch.replay(sys.argv[1], draught_column="metres").decisions["draught"][0])
 record = SimpleNamespace(key=None, value=b'{"p_value":1,"draught":7.5}')
-print(wire.outbox(wire.read(Topic.OBSERVATIONS, [record]).batch).values[0].decode())
+print(wire.outbox(wire.read(Topic.OBSERVATIONS, [record]).batch).data.tobytes().decode())
 """
 
 

@@ -1,21 +1,16 @@
 """Fill numba's cache, by running every procedure, Red, the alerts and the AIS score once."""
 
-from itertools import product
-
 import numpy as np
-import pyarrow as pa
 
 from pipeline.fdr.registry import NAMES, NEED_HORIZON
-from pipeline.fdr.vessels import vessel_keys
 from pipeline.replay.engine import LocalEngine
+from pipeline.replay.report import Report
 from pipeline.stages.outputs import ALERTS, DECISIONS
 from pipeline.stages.plan import Plan
-from pipeline.stages.routing import route
+from pipeline.topics.wire import outbox
 from producers.ais.fixes import FIX
 from producers.ais.jumps import jump_scores
 from producers.ais.windows import Windows
-from producers.observation.batch import Batch
-from producers.observation.columns import text_buffers
 from producers.observation.encoding import json_lines
 from producers.simulator import Scenario, simulate_vessels
 
@@ -33,17 +28,9 @@ def compile_procedures() -> None:
 def compile_alerts() -> None:
     (batch,) = simulate_vessels(Scenario(), 0, RECORDS)
     for allowance in (0.0, 1.0):
-        json_lines(LocalEngine(Plan(allowance=allowance)).decide(batch).alerts, ALERTS.added)
-
-
-def compile_hashes() -> None:
-    """numba compiles anew for a read-only array, and which are depends on where ids came from."""
-    for kinds in product((bytes, bytearray), repeat=2):
-        contents = np.array([0, 1], np.int32).tobytes(), b"a"
-        buffers = [pa.py_buffer(kind(data)) for kind, data in zip(kinds, contents, strict=True)]
-        ids = pa.StringArray.from_buffers(1, *buffers)
-        vessel_keys(*text_buffers(ids))
-        route(Batch(p_value=np.zeros(1), vessel_id=ids), 2, 0)
+        outcome = LocalEngine(Plan(allowance=allowance)).decide(batch)
+        list(outbox(outcome.alerts, ALERTS.added).batches(1))
+        Report().add(outcome)
 
 
 def compile_score() -> None:
@@ -56,5 +43,4 @@ def compile_score() -> None:
 if __name__ == "__main__":
     compile_procedures()
     compile_alerts()
-    compile_hashes()
     compile_score()

@@ -10,11 +10,11 @@ import msgspec
 from pipeline import fdr
 from pipeline.checkpoints import journal
 from pipeline.kafka.fastpath import Record
+from pipeline.kafka.outbox import Outbox
 from pipeline.stages.chain import FIRST_RUN
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import Sighting
 from pipeline.topics.deployment import Topic
-from pipeline.topics.transactions import Outbox
 from producers.base.envelope import Format
 
 
@@ -116,4 +116,4 @@ FORMAT = Format("checkpoint", Checkpoint, [_from_format_1], codec=msgspec.json)
 
 def outbox(checkpoint: Checkpoint) -> Outbox:
     """Keyed by partition, so that compaction keeps the newest."""
-    return Outbox([b"%d" % checkpoint.partition], [FORMAT.seal(checkpoint)])
+    return Outbox.of([b"%d" % checkpoint.partition], [FORMAT.seal(checkpoint)])

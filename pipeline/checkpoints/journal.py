@@ -15,8 +15,8 @@ from collections.abc import Iterator
 import msgspec
 
 from pipeline.kafka.fastpath import Record
+from pipeline.kafka.outbox import Outbox
 from pipeline.stages.chain import Chain, Frame
-from pipeline.topics.transactions import Outbox
 
 PIECE_BYTES = 180_000
 INLINE_BYTES = 16_384
@@ -55,7 +55,9 @@ class Journal:
         view, starts = memoryview(frame), range(0, len(frame), PIECE_BYTES)
         self._stored = Stored(b"", before.pieces + len(starts), zlib.crc32(frame, before.crc32))
         return self._stored, (
-            Outbox([_key(self._partition, n)], [msgspec.json.encode(view[at : at + PIECE_BYTES])])
+            Outbox.of(
+                [_key(self._partition, n)], [msgspec.json.encode(view[at : at + PIECE_BYTES])]
+            )
             for n, at in enumerate(starts, before.pieces)
         )
 

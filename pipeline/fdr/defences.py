@@ -5,10 +5,11 @@ import numpy as np
 from pipeline.fdr import investing, ledger, sequences
 from pipeline.fdr.errors import FdrError
 from pipeline.fdr.guarantee import Guarantee
-from pipeline.fdr.kernel import CHARGED, DISCOVERIES, TESTS, WEALTH, Rule, compiled
+from pipeline.fdr.kernel import CHARGED, DISCOVERIES, TESTS, WEALTH, Rule
 from pipeline.fdr.parameters import Parameters
 from pipeline.fdr.registry import MAX_KEPT
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 _ALPHA = investing.REWARD
 _BOOST = _PERIOD = _SWITCH = _ALPHA + 1

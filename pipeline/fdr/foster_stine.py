@@ -3,9 +3,10 @@
 import numpy as np
 
 from pipeline.fdr.guarantee import Guarantee
-from pipeline.fdr.kernel import CHARGED, OWN, WEALTH, Rule, compiled
+from pipeline.fdr.kernel import CHARGED, OWN, WEALTH, Rule
 from pipeline.fdr.parameters import Parameters
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 _MISSES = OWN
 _REWARD = 0

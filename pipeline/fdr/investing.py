@@ -9,9 +9,10 @@ One of K partitions starts with w0 / K, and still earns only alpha - w0 by its f
 
 from pipeline.fdr import ledger, sequences
 from pipeline.fdr.guarantee import CONSERVATIVE, Guarantee
-from pipeline.fdr.kernel import DISCOVERIES, Rule, compiled
+from pipeline.fdr.kernel import DISCOVERIES, Rule
 from pipeline.fdr.parameters import Parameters
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 FIRST_REWARD, REWARD, LAMBDA, TAU = range(ledger.SETTINGS, ledger.SETTINGS + 4)
 MAX_HORIZON = 10**11

@@ -22,12 +22,11 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from pipeline.fdr.guarantee import Guarantee
 from pipeline.fdr.vessels import Keys
 from producers.base.arrays import Flags, Floats
-from producers.base.jit import Function, cached_jit
+from producers.base.jit import BARE, cached_jit, compiled
 
 TESTS, DISCOVERIES, CHARGED, WEALTH, OWN = range(5)
 """Every state starts with these four; the procedure's own entries follow from OWN on."""
@@ -38,9 +37,6 @@ _KEY_BITS = np.uint64(2**53 - 1)
 Level = Callable[[Floats, Floats, float], float]
 Update = Callable[[Floats, Floats, float, float, bool], None]
 Kernel = Callable[[Floats, Floats, float, Floats, Keys, Floats, Flags, int, Flags, bool], int]
-
-# Without the runtime (_nrt), passing an array costs no reference counting.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +53,6 @@ class Rule:
     """What to do to the state, for a rule that must be shown thefts."""
     repeats: tuple[Level, Update] | None = None
     """What takes the place of `level` and `update` for a repeat."""
-
-
-def compiled(function: Function) -> Function:
-    """Let kernels call `function`, inlined. It stays an ordinary Python function too."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
-    return function
 
 
 @compiled
@@ -133,5 +123,5 @@ def kernel(level_of: Level, update: Update, repeats: tuple[Level, Update] | None
     signature = numba.intp(
         floats, floats, numba.float64, floats, keys, floats, flags, numba.intp, flags, numba.boolean
     )
-    dispatcher: Any = cached_jit(run, **_OPTIONS)
+    dispatcher: Any = cached_jit(run, **BARE)
     return cast(Kernel, dispatcher.compile(signature))

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.fdr.kernel import CHARGED, OWN, WEALTH, compiled
+from pipeline.fdr.kernel import CHARGED, OWN, WEALTH
 from pipeline.fdr.sequences import BLOCK, TERMS, Sequence
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 NOTE = OWN
 """An entry of the state that is the procedure's to use."""

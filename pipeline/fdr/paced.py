@@ -21,9 +21,10 @@ import numpy as np
 
 from pipeline.fdr.errors import FdrError
 from pipeline.fdr.guarantee import CONSERVATIVE, INDEPENDENT, Guarantee
-from pipeline.fdr.kernel import CHARGED, DISCOVERIES, MEMORY, OWN, WEALTH, Rule, compiled
+from pipeline.fdr.kernel import CHARGED, DISCOVERIES, MEMORY, OWN, WEALTH, Rule
 from pipeline.fdr.parameters import Parameters
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 _BURST, _WORKING, _STEADY, _RESERVE, _KEPT, _SLOW, _SIZE = range(OWN, OWN + 7)
 """The pots count in units of alpha. The clock, _KEPT, counts the tests that were not discarded."""

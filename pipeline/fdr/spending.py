@@ -2,9 +2,10 @@
 
 from pipeline.fdr import investing, ledger, sequences
 from pipeline.fdr.guarantee import ANY, CONSERVATIVE, POSITIVE, Guarantee
-from pipeline.fdr.kernel import DISCOVERIES, TESTS, WEALTH, Rule, compiled
+from pipeline.fdr.kernel import DISCOVERIES, TESTS, WEALTH, Rule
 from pipeline.fdr.parameters import Parameters
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 _EXTRA = ledger.SETTINGS
 _HARMONIC = _CARRIED = ledger.NOTE

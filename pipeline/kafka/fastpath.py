@@ -3,25 +3,26 @@
 aiokafka builds a Python object for each record that it reads, and makes several Python calls for
 each that it writes, which costs more than everything that we do with the record. Here its fetcher
 still checks CRCs, drops aborted transactions and keeps positions, but hands over each batch whole;
-and its compiled batch builder is called directly. Other clients in the process are not affected.
+and its producer is given batches that are written already. No other client is affected.
 """
 
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, dropwhile, islice, repeat
-from operator import indexOf
+import time
+from collections.abc import Iterator
+from itertools import dropwhile
 from types import FunctionType, MethodType
 from typing import Any, Protocol, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.producer import sender
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords
 
-Headers = list[tuple[str, bytes]]
+from pipeline.kafka.outbox import Outbox, sealed
 
 _LENGTH = struct.Struct(">8xi")
 """A batch's first bytes, which say how many follow."""
@@ -33,7 +34,7 @@ class Record(Protocol):
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: Headers
+    headers: list[tuple[str, bytes]]
 
 
 class RecordBatch:
@@ -156,30 +157,28 @@ class BatchConsumer(AIOKafkaConsumer):  # type: ignore[misc]
         super().__setattr__(name, value)
 
 
-def pack(
-    producer: AIOKafkaProducer,
-    keys: Sequence[bytes | None],
-    values: Sequence[bytes],
-    timestamp_ms: int,
-    last_headers: Headers | None = None,
-) -> list[Any]:
+class _Packed(BatchBuilder):  # type: ignore[misc]
+    """A batch whose records are written already."""
+
+    def __init__(self, records: bytes, count: int, time_ms: int, transactional: bool) -> None:
+        self._closed, self._relative_offset, self._buffer = True, count, None
+        self._unsealed = records, count, time_ms, transactional
+        self._producer = -1, -1, -1
+
+    def _set_producer_state(self, producer_id: int, epoch: int, sequence: int) -> None:
+        self._producer = producer_id, epoch, sequence
+
+    def _build(self) -> bytes:
+        return sealed(*self._unsealed, self._producer)
+
+    def release(self) -> None:
+        """Free a delivered batch's bytes. Each producer holds on to the last ones that it sent."""
+        del self._unsealed
+
+
+def pack(producer: AIOKafkaProducer, outbox: Outbox) -> Iterator[_Packed]:
     """Batches for `producer.send_batch`, each within the producer's `max_batch_size`."""
-    batches = []
-    done = 0
-    while done < len(values):
-        headers: Iterable[Headers] = repeat([])
-        if last_headers:
-            headers = chain(islice(headers, len(values) - done - 1), [last_headers])
-        batch = producer.create_batch()
-        append = batch._builder.append
-        added = map(append, count(), repeat(timestamp_ms), keys[done:], values[done:], headers)
-        # `append` returns None for the first record that does not fit.
-        batch._relative_offset = indexOf(chain(added, [None]), None)
-        done += batch.record_count()
-        batches.append(batch)
-    return batches
-
-
-def release(batch: Any) -> None:
-    """Free a delivered batch's bytes. Each producer holds on to the last ones that it sent."""
-    batch._buffer = b""
+    now, transactions = time.time_ns() // 1_000_000, producer._txn_manager
+    transactional = transactions is not None and transactions.transactional_id is not None
+    for count, records in outbox.batches(producer._message_accumulator._batch_size):
+        yield _Packed(records, count, now, transactional)

@@ -108,18 +108,15 @@ class AlertCounts:
         if self._evidence:
             self._evidence = {n: self._evidence[n] for n in self.alerter.waiting().tolist()}
 
-    def _reading(self) -> VesselReading:
-        return msgspec.convert(self.alerter.counts, VesselReading, from_attributes=True)
-
     def report(self, status: Status) -> None:
         if self._plan.alerts:
-            ours, reds = self._reading(), status.blue.tally if status.blue else Tally()
+            ours, reds = self.alerter.counts, status.blue.tally if status.blue else Tally()
             status.alerts = replace(
-                ours,
+                _reading(ours),
                 vessels=max(ours.vessels, reds.vessels),
                 suspects=max(ours.suspects, reds.suspects),
             )
-            status.alert_level, status.untimed = self.alerter.counts.level, self._untimed
+            status.alert_level, status.untimed = ours.level, self._untimed
 
 
 class UnattackedAlerts(AlertCounts):
@@ -133,7 +130,7 @@ class UnattackedAlerts(AlertCounts):
         return flow._replace(unseen=flow.unseen + new)
 
     def report(self, status: Status) -> None:
-        status.unattacked_alerts = self._reading() if self._plan.alerts else None
+        status.unattacked_alerts = _reading(self.alerter.counts) if self._plan.alerts else None
 
 
 class Alerts(AlertCounts):
@@ -194,6 +191,10 @@ class Alerts(AlertCounts):
             if value is not None
         }
         return shown | {"level": level, "shortfall": p / max(level, 1e-300)}
+
+
+def _reading(counts: alerts.Counts) -> VesselReading:
+    return msgspec.convert(counts, VesselReading, from_attributes=True)
 
 
 def nearest(watchlists: Iterable[Iterable[Mapping[str, Any]]]) -> list[Mapping[str, Any]]:

@@ -1,7 +1,6 @@
 """Publishing observations: batched, idempotent, and in feed order within each partition."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -48,12 +47,11 @@ class Feed:
     async def _send(self, batch: Batch) -> Ints:
         routes = route(batch, self._partitions, self.sent)
         shares = [(n, wire.outbox(share)) for n, share in by_partition(batch, routes)]
-        now = time.time_ns() // 1_000_000
         async with self._patience():
             producer = await self._current_producer()
             self.sent += len(batch)
             for partition, share in shares:
-                for packed in pack(producer, share.keys, share.values, now):
+                for packed in pack(producer, share):
                     future = await producer.send_batch(packed, self._topic, partition=partition)
                     self._unconfirmed.append((future, packed.record_count()))
                     await self._confirm(UNCONFIRMED_BATCHES)

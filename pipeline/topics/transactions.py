@@ -1,30 +1,17 @@
 """The one writer of a stage's partition."""
 
 import asyncio
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
-import numpy as np
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from pipeline.kafka.clients import DENIED, describe
 from pipeline.kafka.connection import REQUEST_SECONDS
-from pipeline.kafka.fastpath import Headers, TransactionalProducer, pack, release
+from pipeline.kafka.fastpath import TransactionalProducer, pack
+from pipeline.kafka.outbox import Outbox
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.roles import Role
-from producers.base.arrays import Flags
-
-
-class Outbox(NamedTuple):
-    keys: Sequence[bytes | None]
-    values: Sequence[bytes]
-    last_headers: Headers | None = None
-
-    def where(self, kept: Flags) -> "Outbox":
-        rows = np.flatnonzero(kept).tolist()
-        return Outbox([self.keys[row] for row in rows], [self.values[row] for row in rows])
 
 
 class TransactionError(KafkaError):  # type: ignore[misc]
@@ -75,8 +62,7 @@ class Writer:
             raise TransactionError(f"writing to {topics}: {describe(error)}") from None
 
     async def _send(self, topic: Topic, partition: int, boxes: Iterable[Outbox]) -> None:
-        name, now = self._deployment.topic(topic), time.time_ns() // 1_000_000
-        for keys, values, last_headers in boxes:
-            for batch in pack(self.producer, keys, values, now, last_headers):
-                await (await self.producer.send_batch(batch, name, partition=partition))
-                release(batch)
+        name = self._deployment.topic(topic)
+        for batch in (batch for box in boxes for batch in pack(self.producer, box)):
+            await (await self.producer.send_batch(batch, name, partition=partition))
+            batch.release()

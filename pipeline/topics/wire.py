@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 
 from pipeline.kafka.fastpath import Record
+from pipeline.kafka.outbox import Outbox
 from pipeline.stages.outputs import DELIVERED
 from pipeline.stages.stage import NO_PROMISE, Flow, Status
 from pipeline.stages.tally import Tally
 from pipeline.topics.deployment import Topic
 from pipeline.topics.reading import MAX_KEY_BYTES, Reader
-from pipeline.topics.transactions import Outbox
 from producers.observation.batch import Batch
-from producers.observation.encoding import json_lines
+from producers.observation.encoding import json_rows
 from producers.observation.schema import MAX_RECORD_BYTES, Field
 
 UNSEEN = "bluewatch-unseen"
@@ -58,7 +58,7 @@ def outbox(batch: Batch, added: tuple[Field, ...] = ()) -> Outbox:
         keys = batch.key
     else:
         keys = [vessel.encode() if vessel else None for vessel in batch.vessel_id.to_pylist()]
-    return Outbox(keys, json_lines(batch, added).split(b"\n")[:-1])
+    return Outbox(keys, *json_rows(batch, added))
 
 
 def emitted(flow: Flow) -> dict[Topic, Outbox]:
@@ -66,11 +66,11 @@ def emitted(flow: Flow) -> dict[Topic, Outbox]:
 
 
 def delivered(flow: Flow) -> Outbox:
-    keys, values, _ = outbox(flow.batch, DELIVERED.added)
+    box = outbox(flow.batch, DELIVERED.added)
     if flow.unseen == Tally():
-        return Outbox(keys, values)
+        return box
     unseen = msgspec.json.encode(flow.unseen)
-    return Outbox(keys or [None], values or [unseen], [(UNSEEN, unseen)])
+    return (box if box.keys else Outbox.of([None], [unseen]))._replace(last_header=(UNSEEN, unseen))
 
 
 def metrics(partition: int, run: int, status: Status) -> Outbox:
@@ -92,12 +92,12 @@ def metrics(partition: int, run: int, status: Status) -> Outbox:
     }
     if status.alerts:
         figures["per_vessel"] = status.alerts.figures()
-    return Outbox([b"%d" % partition], [msgspec.json.encode(figures)])
+    return Outbox.of([b"%d" % partition], [msgspec.json.encode(figures)])
 
 
 def watchlist(partition: int, run: int, status: Status) -> Outbox:
     record = {"partition": partition, "run": run, "note": NO_PROMISE, "vessels": status.watchlist}
-    return Outbox([b"%d" % partition], [msgspec.json.encode(record)])
+    return Outbox.of([b"%d" % partition], [msgspec.json.encode(record)])
 
 
 def dead_letters(topic: str, partition: int, records: Sequence[Record], batch: Batch) -> Outbox:
@@ -118,4 +118,4 @@ def dead_letters(topic: str, partition: int, records: Sequence[Record], batch: B
         for r in (records if reasons else ())
         if r.offset in reasons
     ]
-    return Outbox([None] * len(letters), list(map(msgspec.json.encode, letters)))
+    return Outbox.of([None] * len(letters), list(map(msgspec.json.encode, letters)))

@@ -16,11 +16,12 @@ from msgspec.structs import replace
 from pipeline.checkpoints.format import Checkpoint, Place, outbox, witness
 from pipeline.checkpoints.journal import Journal
 from pipeline.kafka.fastpath import Record
+from pipeline.kafka.outbox import Outbox
 from pipeline.stages.chain import Chain
 from pipeline.stages.stage import Flow
 from pipeline.topics import wire
 from pipeline.topics.deployment import Topic
-from pipeline.topics.transactions import Outbox, Writer
+from pipeline.topics.transactions import Writer
 from pipeline.worker.job import Job
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class Step:
     records: list[Record] = field(default_factory=list)
     arrivals: list[tuple[int, int]] = field(default_factory=list)
     """When (in milliseconds) how many of the records reached the topic."""
-    dead_letters: Outbox = Outbox([], [])  # noqa: RUF009
+    dead_letters: Outbox = Outbox.of([], [])  # noqa: RUF009
 
 
 class OwnedPartition:
@@ -92,7 +93,7 @@ class OwnedPartition:
             state=state,
         )
         queues: list[tuple[Topic, int, Iterable[Outbox]]] = [
-            *((topic, partition, [box]) for topic, box in outputs.items() if box.values),
+            *((topic, partition, [box]) for topic, box in outputs.items() if box.keys),
             (role.checkpoints, partition, chain(pieces, [outbox(checkpoint)])),
         ]
         outputs.clear()

@@ -6,7 +6,6 @@ import resource
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-import numpy as np
 from aiokafka.errors import KafkaError
 
 from pipeline.checkpoints.format import Settings
@@ -25,6 +24,7 @@ from pipeline.worker.job import Job
 from pipeline.worker.split_vessels import SplitVessels
 from pipeline.worker.supervisor import Supervisor
 from producers.observation.batch import Batch
+from producers.observation.schema import Observation
 
 log = logging.getLogger(__name__)
 
@@ -141,8 +141,9 @@ def _allow_connections() -> None:
 
 def _load_kernels(plan: Plan) -> None:
     """Compiling them later would hold up the heartbeats."""
-    batch = Batch(p_value=np.zeros(1), truth=np.ones(1, np.int8))
-    wire.outbox(Chain(plan, 0).process(Flow(batch)).batch, DECISIONS.added)
+    batch = Batch(records=[Observation(1.0, "vessel")])
+    flow = Chain(plan, 0).process(Flow(batch))
+    list(wire.outbox(flow.batch, DECISIONS.added).batches(1))
 
 
 async def _drained(tester: Supervisor) -> None:

@@ -10,8 +10,18 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+BARE: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+"""For kernels that allocate nothing: passing an array then costs no reference counting."""
+
+
+def compiled(function: Function) -> Function:
+    """Let kernels call `function`, inlined. It stays an ordinary Python function too."""
+    register_jitable(forceinline=True, **BARE)(function)
+    return function
 
 
 def cached_jit(function: Function, **options: Any) -> Function:

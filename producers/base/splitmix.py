@@ -7,11 +7,13 @@ compiled kernel, or an array of them in Python.
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+
+from producers.base.jit import compiled
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
+@compiled
 def absorb(state: Any, key: Any) -> Any:
     """The generator's output `key` steps after `state`."""
     x = state + key * _GOLDEN
@@ -20,10 +22,7 @@ def absorb(state: Any, key: Any) -> Any:
     return x ^ (x >> np.uint64(31))
 
 
+@compiled
 def to_unit(state: Any) -> Any:
     """A number strictly between 0 and 1."""
     return (np.int64(state >> np.uint64(12)) + 0.5) * 2.0**-52
-
-
-register_jitable(forceinline=True)(absorb)
-register_jitable(forceinline=True)(to_unit)

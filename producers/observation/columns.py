@@ -112,4 +112,6 @@ def text_buffers(column: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.
     """`offsets` and `data`, where row i is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`."""
     _, offsets, data = column.buffers()
     bounds = np.frombuffer(offsets, np.int32, column.offset + len(column) + 1)[column.offset :]
-    return bounds, np.frombuffer(data or b"", np.uint8)
+    text = np.frombuffer(data or b"", np.uint8)
+    bounds.flags.writeable = text.flags.writeable = False  # or numba would compile for both kinds
+    return bounds, text

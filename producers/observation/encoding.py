@@ -1,14 +1,14 @@
 """Records as JSON, for topics and files alike."""
 
 import re
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from producers.base.arrays import Ints
+from producers.base.arrays import Bytes, Ints
 from producers.base.jit import cached_jit
 from producers.observation.batch import Batch
 from producers.observation.schema import (
@@ -20,8 +20,6 @@ from producers.observation.schema import (
     Observation,
     record_type,
 )
-
-Text = NDArray[np.uint8]
 
 _ENCODER = msgspec.json.Encoder()
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
@@ -35,14 +33,25 @@ from_json = msgspec.json.Decoder(Observation).decode
 
 def json_lines(batch: Batch, added: tuple[Field, ...] = ()) -> bytes:
     """Each observation on a line, with the `added` fields. What has no value is left out."""
-    heads = _ENCODER.encode_lines(batch.records)
-    if not any(field.name in batch for field in added):
-        return heads
-    tails = _ENCODER.encode_lines(map(record_type(added), *map(batch.values, added)))
-    left, right = np.frombuffer(heads, np.uint8), np.frombuffer(tails, np.uint8)
-    ends = np.flatnonzero(left == _NEWLINE), np.flatnonzero(right == _NEWLINE)
-    joined = np.empty(len(left) + len(right), np.uint8)
-    return joined[: _join(left, right, *ends, joined)].tobytes()
+    return json_rows(batch, added)[0].tobytes()
+
+
+def json_rows(batch: Batch, added: tuple[Field, ...]) -> tuple[Bytes, Ints, Ints]:
+    """The same, with where each record starts and ends."""
+    text, ends = _lines(batch.records)
+    if any(field.name in batch for field in added):
+        tails, tail_ends = _lines(map(record_type(added), *map(batch.values, added)))
+        joined = np.empty(len(text) + len(tails), np.uint8)
+        text = joined[: _join(text, tails, ends, tail_ends, joined)]
+        text.flags.writeable = False
+    starts = np.zeros_like(ends)
+    starts[1:] = ends[:-1] + 1
+    return text, starts, ends
+
+
+def _lines(records: Iterable[object]) -> tuple[Bytes, Ints]:
+    text = np.frombuffer(_ENCODER.encode_lines(records), np.uint8)
+    return text, np.flatnonzero(text == _NEWLINE)
 
 
 def as_dicts(batch: Batch, added: tuple[Field, ...]) -> list[dict[str, Any]]:
@@ -53,8 +62,11 @@ def as_dicts(batch: Batch, added: tuple[Field, ...]) -> list[dict[str, Any]]:
 
 
 @cached_jit
-def _join(left: Text, right: Text, left_ends: Ints, right_ends: Ints, joined: Text) -> int:
-    """Make one object of the two on each pair of lines. Unsigned indexes copy much faster."""
+def _join(left: Bytes, right: Bytes, left_ends: Ints, right_ends: Ints, joined: Bytes) -> int:
+    """Make one object of the two on each pair of lines. `left_ends` moves to the new lines' ends.
+
+    Unsigned indexes copy much faster.
+    """
     at = head = tail = 0
     for line in range(len(left_ends)):
         size = left_ends[line] - 1 - head
@@ -66,6 +78,7 @@ def _join(left: Text, right: Text, left_ends: Ints, right_ends: Ints, joined: Te
         for n in range(size):
             joined[np.uint64(at + n)] = right[np.uint64(tail + 1 + n)]
         at, head, tail = at + size, left_ends[line] + 1, right_ends[line] + 1
+        left_ends[line] = at - 1
     return at
 
 

@@ -64,6 +64,10 @@ def expire(deployment, topic, before):
     administer(deployment, lambda admin: admin.delete_records(cut))
 
 
+def values(outbox):
+    return [outbox.data[a:b].tobytes() for a, b in zip(outbox.starts, outbox.ends, strict=True)]
+
+
 def records(values, key=b"key"):
     """Stand-ins for fetched records, for code that does no I/O."""
     return [

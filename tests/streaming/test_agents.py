@@ -21,6 +21,7 @@ from pipeline.worker.app import AGENTS
 from pipeline.worker.fetch import Fetch
 from pipeline.worker.job import Job
 from pipeline.worker.partition import OwnedPartition
+from tests.streaming import helpers
 from tests.streaming.helpers import records
 
 OBSERVATIONS = st.fixed_dictionaries(
@@ -35,12 +36,12 @@ class Topics(defaultdict):
 
     async def commit(self, outputs, offsets):
         for topic, _, boxes in outputs:
-            for keys, values, last_headers in boxes:
-                for key, value in zip(keys, values, strict=True):
+            for box in boxes:
+                for key, value in zip(box.keys, helpers.values(box), strict=True):
                     at = {"offset": len(self[topic]), "timestamp": 0}
                     self[topic].append(SimpleNamespace(key=key, value=value, headers=[], **at))
-                if values:
-                    self[topic][-1].headers = last_headers or []
+                if box.last_header:
+                    self[topic][-1].headers = [box.last_header]
 
     def take_over(self, plan, role):
         stored = self[role.checkpoints]

@@ -16,7 +16,7 @@ from pipeline.stages.stage import Flow
 from pipeline.topics.setup import MIN_MESSAGE_BYTES
 from producers.observation.batch import Batch
 from tests.kafka_support import differences, expected_topics, read, send
-from tests.streaming.helpers import create_topic, feed, publish, work_until, working
+from tests.streaming.helpers import create_topic, feed, publish, values, work_until, working
 from tests.streaming.test_refusals import refusal, reset
 from tests.support import eventually
 
@@ -64,7 +64,8 @@ class Kept:
         numbers = np.array(numbers, np.int64)
         self.chain.process(Flow(Batch(p_value=1 / (1.0 + numbers), number=numbers)))
         self.stored, pieces = self.journal.write(self.chain)
-        for [key], [value], _ in pieces:
+        for box in pieces:
+            [key], [value] = box.keys, values(box)
             self.topic[key] = SimpleNamespace(value=value)
             self.written += len(value)
 

@@ -11,6 +11,7 @@ from pipeline.topics.deployment import Topic
 from pipeline.topics.setup import MIN_MESSAGE_BYTES
 from producers.observation.batch import InvalidRow
 from producers.observation.schema import MAX_DEPTH, MAX_RECORD_BYTES, Observation
+from tests.streaming import helpers
 from tests.streaming.helpers import records
 
 GOOD = b'{"p_value": 0.5}'
@@ -91,7 +92,9 @@ def test_a_key_has_a_limit_too():
 def test_a_dead_letter_keeps_the_bytes_and_always_fits():
     [small], [huge] = records([b"\xff\x00"]), records([b"\0" * 5_000_000], key=b"\0" * 5_000_000)
     batch = SimpleNamespace(invalid=[InvalidRow(0, "\0" * reading.MAX_REASON)])
-    [small], [huge] = (wire.dead_letters("t" * 249, 2, [r], batch).values for r in (small, huge))
+    [small], [huge] = (
+        helpers.values(wire.dead_letters("t" * 249, 2, [r], batch)) for r in (small, huge)
+    )
     letter = json.loads(small)
     assert (base64.b64decode(letter["value_base64"]), letter["truncated"]) == (b"\xff\x00", False)
     assert (json.loads(huge)["size"], json.loads(huge)["truncated"]) == (5_000_000, True)
@@ -127,5 +130,5 @@ def test_fuzzed_records_get_the_same_verdict_together_and_alone(values):
     assert invalid == [fault for _, _, found in alone for fault in found]
     assert len(valid) + len(invalid) == len(values)
     assert all(0 <= observation.p_value <= 1 for observation in valid)
-    written = wire.outbox(wire.read(Topic.OBSERVATIONS, batch).batch).values
+    written = helpers.values(wire.outbox(wire.read(Topic.OBSERVATIONS, batch).batch))
     assert decode(records(written))[1] == valid

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.fdr.alerts.table import Keys, Records, entry_point
-from pipeline.fdr.kernel import compiled
 from producers.base.arrays import Floats
+from producers.base.jit import compiled
 
 GROUP = 9
 FOLLOWED = 4

@@ -18,8 +18,8 @@ import numpy as np
 
 from pipeline.fdr.alerts.table import VESSEL, Index, Keys, Records, entry_point, slot_of
 from pipeline.fdr.alerts.truth import count_alert, count_report
-from pipeline.fdr.kernel import compiled
 from producers.base.arrays import Codes, Floats, Ints
+from producers.base.jit import compiled
 
 BASINS = 64
 """The look-back. A basin is a run of reports that share each rise of the water."""

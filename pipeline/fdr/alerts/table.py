@@ -9,9 +9,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.fdr.kernel import compiled
 from producers.base.arrays import Flags
-from producers.base.jit import cached_jit
+from producers.base.jit import BARE, cached_jit, compiled
 
 Keys = NDArray[np.uint64]
 Index = NDArray[np.int32]
@@ -34,7 +33,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 def entry_point(function: Any, *arguments: Any) -> Any:
     """`function`, compiled. A dtype stands for a contiguous array of it; no call is checked."""
     types = (numba.from_dtype(a)[::1] if isinstance(a, np.dtype) else a for a in arguments)
-    return cached_jit(function, _nrt=False, error_model="numpy").compile(tuple(types))
+    return cached_jit(function, **BARE).compile(tuple(types))
 
 
 @compiled

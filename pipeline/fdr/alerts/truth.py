@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pipeline.fdr.kernel import compiled
 from producers.base.arrays import ALTERNATIVE, NULL
+from producers.base.jit import compiled
 
 _UNLABELLED, _INNOCENT, _SUSPECT = range(3)
 
