@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from pipeline.replay.engine import LocalEngine
-from pipeline.replay.vessels import VesselTally
+from pipeline.replay.summary import Summary
 from pipeline.stages.plan import Plan
 from producers.ais.calibration import Calibration
 from producers.ais.classifier import Classifier, calibrate
@@ -21,7 +21,6 @@ from producers.ais.score import reference_score
 from producers.ais.sorting import sorted_spans
 from producers.ais.source import Source
 from producers.ais.windows import Windowing, Windows, cut
-from producers.base.arrays import ALTERNATIVE
 from producers.observation.batch import Batch
 
 ALPHA = 0.05
@@ -30,18 +29,17 @@ LEVELS = (0.001, 0.01, 0.05)
 
 
 def outcome(batches: Iterable[Batch]) -> tuple[float, float, float, float]:
-    """`paced`'s power and FDP over windows, then over vessels. Power is NaN with no suspect."""
-    engine, vessels = LocalEngine(Plan(alpha=ALPHA)), VesselTally()
-    found = false = suspects = 0
+    """Power and FDP of `paced` over windows, then of the alerts over vessels.
+
+    Power is NaN with no suspect.
+    """
+    plan = Plan(alpha=ALPHA)
+    summary = Summary(plan, LocalEngine(plan))
     for batch in batches:
-        decided, suspect = engine.decide(batch).records, batch.truth == ALTERNATIVE
-        vessels.add(decided)
-        found += np.count_nonzero(decided.rejected & suspect)
-        false += np.count_nonzero(decided.rejected & ~suspect)
-        suspects += np.count_nonzero(suspect)
-    by_vessel = vessels.summary()
-    power, vessel_power = (found / suspects, by_vessel["power"]) if suspects else (np.nan, np.nan)
-    return power, false / max(found + false, 1), vessel_power, by_vessel["fdp"]
+        summary.decide(batch)
+    windows, alerts = summary.main().tally, summary.alerts()
+    power, alert_power = (windows.power, alerts.power) if windows.alternatives else (np.nan, np.nan)
+    return power, windows.fdp or 0.0, alert_power, alerts.fdp or 0.0
 
 
 def _row(*cells: object) -> None:
@@ -64,9 +62,7 @@ def null_rates(calibration: Calibration, windows: list[Windows], seeds: int) -> 
 
 def planted(splits: list[tuple[Calibration, list[Windows]]], sizes: tuple[int, ...]) -> None:
     """One run for each split, whose position is its seed."""
-    _header(
-        "Vessels", "Jump", "P-values", "Window power", "Window FDP", "Vessel power", "Vessel FDP"
-    )
+    _header("Vessels", "Jump", "P-values", "Window power", "Window FDP", "Alert power", "Alert FDP")
     errors = []
     for share in (0.1, 0.01):
         for km in sizes:
@@ -79,7 +75,7 @@ def planted(splits: list[tuple[Calibration, list[Windows]]], sizes: tuple[int, .
                     runs.append(outcome(classifier.test(windows, Counter())))
                 errors.append(np.nanstd(runs, axis=0) / np.sqrt(len(runs)))
                 power, fdp, vessel_power, vessel_fdp = np.nanmean(runs, axis=0)
-                cells = f"{power:.2f} {fdp:.3f} {vessel_power:.2f} {vessel_fdp:.2f}".split()
+                cells = f"{power:.2f} {fdp:.3f} {vessel_power:.2f} {vessel_fdp:.3f}".split()
                 _row(f"{share:.0%}", f"{km} km", kind, *cells)
     print("\nLargest standard error in each column:", np.max(errors, axis=0).round(3))
 

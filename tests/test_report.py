@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.replay.engine import LocalEngine
-from pipeline.replay.report import Report, timeline
-from pipeline.replay.vessels import VesselTally
+from pipeline.replay.report import Report, logbook, timeline
+from pipeline.replay.report.clock import Clock
+from pipeline.replay.summary import Summary
 from pipeline.stages.plan import Plan
+from pipeline.stages.stage import NO_PROMISE
+from producers.observation.batch import Batch
+from producers.observation.columns import texts
 from producers.simulator import Scenario, simulate_vessels
 from tests.support import bluewatch
 
@@ -40,27 +45,48 @@ class Page(HTMLParser):
 
 
 def page_of(batches, plan):
-    engine, report, vessels, file = LocalEngine(plan), Report(), VesselTally(), io.BytesIO()
-    for decided, _ in map(engine.decide, batches):
-        report.add(decided)
-        vessels.add(decided)
-    report.write(file, HOSTILE, [(HOSTILE, HOSTILE)], [HOSTILE], plan.alpha, vessels)
+    summary, report, file = Summary(plan, LocalEngine(plan)), Report(), io.BytesIO()
+    for outcome in map(summary.decide, batches):
+        report.add(outcome)
+    report.write(file, HOSTILE, summary)
     return file.getvalue().decode()
+
+
+def words(markup):
+    return " ".join(" ".join(Page(markup[markup.index("<main>") :]).texts).split())
+
+
+def table(markup, name):
+    """The words in each cell of each row, the heading first."""
+    section = re.search(f'<section id="{name}".*?</section>', markup, re.DOTALL)[0]
+    return [
+        [words(f"<main>{cell}") for cell in re.findall(r"<t[dh]\b.*?</t[dh]>", row, re.DOTALL)]
+        for row in section.split("<tr>")[1:]
+    ]
+
+
+def feed(p_value, **columns):
+    made = {k: texts(v) if isinstance(v, list) else v for k, v in columns.items()}
+    return [Batch(p_value=np.array(p_value, float), **made)]
+
+
+def clock_of(times):
+    line = timeline.Timeline()
+    line.add(LocalEngine(Plan()).decide(*feed([0.5] * len(times), time=times)))
+    return Clock.of(line)
 
 
 @given(records=st.integers(1, 5000), cuts=st.lists(st.integers(0, 5000), max_size=6))
 def test_the_timeline_counts_every_record_where_it_belongs(records, cuts):
     (batch,) = simulate_vessels(Scenario(), 0, records)
     plan = Plan(attack="blind", zeta=0.3)
-    whole, engine, line = (
-        LocalEngine(plan).decide(batch).records,
-        LocalEngine(plan),
-        timeline.Timeline(),
-    )
+    whole, alerts = outcome = LocalEngine(plan).decide(batch)
+    engine, line, at_once = LocalEngine(plan), timeline.Timeline(), timeline.Timeline()
+    at_once.add(outcome)
     bounds = [0, *sorted(cuts), 5000]
     for start, stop in pairwise(bounds):
         if len(piece := batch.slice(start, stop)):
-            line.add(engine.decide(piece).records)
+            line.add(engine.decide(piece))
     ends, used = line.edges[1:] - 1, len(line)
     assert line.grid.sum() == records
     for counts, rows in (
@@ -68,10 +94,13 @@ def test_the_timeline_counts_every_record_where_it_belongs(records, cuts):
         (line.running(timeline.TRUE_DISCOVERY), whole.rejected & (batch.truth == 1)),
         (line.running(timeline.STOLEN), whole.index == 0),
         (line.alternatives[:used].cumsum(), batch.truth == 1),
+        (line.alerts[:used].cumsum(), np.bincount(alerts.row, minlength=records)),
     ):
         np.testing.assert_array_equal(counts, rows.cumsum()[ends])
     lowest = np.minimum.reduceat(whole.level, line.edges[:-1])
     np.testing.assert_array_equal(line.level_low[:used], lowest)
+    assert list(line.stamps().items()) == list(at_once.stamps().items())
+    assert line.stamps() == {n + 1: batch.time[n].as_py() for n in [*line.edges[:-1], records - 1]}
 
 
 @pytest.mark.parametrize("records", [0, 1, 15, 2_000_000])
@@ -79,7 +108,7 @@ def test_the_page_is_small_and_its_text_stays_text(records):
     markup = page_of(simulate_vessels(Scenario(), 0, records), Plan(attack="blind"))
     page = Page(markup)
     assert len(markup) < 400_000
-    assert page.texts.count(HOSTILE) == 5
+    assert page.texts.count(HOSTILE) == 2
     assert "default-src 'none'" in markup
     assert not page.tags & {"script", "img", "link", "a"}
     assert ("svg" in page.tags) == (records > 0)
@@ -111,8 +140,104 @@ def test_a_recording_of_bare_p_values(tmp_path):
     assert run.returncode == 0, run.stderr
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     text = " ".join(page.texts)
-    assert "carries no truth" in text
     assert "names no vessels" in text
+    assert "power" not in text
+    assert "table" not in page.tags
+
+
+def test_the_tables_tell_each_vessels_story():
+    markup = page_of(
+        feed(
+            [0.9, 1e-7, 1e-7, 1e-9, 0.03, 1e-12, 0.4],
+            vessel_id=["b", "a", "a", "b", "near", "b", "b"],
+            time=[f"2024-05-01T0{hour}:00:00+01:00" for hour in range(1, 8)],
+            name=["TERN", *[None] * 6],
+            reason=[None, "x" * 5000, None, "slow", "odd", "jump", None],
+            lat=np.arange(7.0),
+            lon=-np.arange(7.0),
+        ),
+        Plan(),
+    )
+    heading, first, second = table(markup, "flagged")
+    at = "2024-05-01 0{}:00:00".format
+    assert dict(zip(heading, first, strict=True)) == {
+        "Vessel": "b TERN",
+        "Smallest p": "1.0e-12",
+        "That report": f"{at(5)} 5.0000°N 5.0000°W",
+        "Reason": "jump",
+        "Alert raised": at(3),
+        "First and last heard": f"{at(0)} {at(6)}",
+        "Reports": "4",
+    }
+    assert second[3] == "x" * 200 + "…"
+    assert [row[0] for row in table(markup, "watchlist")] == ["Vessel", "near"]
+    order = (
+        "2 of 3 vessels flagged",
+        "Flagged vessels",
+        NO_PROMISE,
+        "Single reports",
+        "Budget spent",
+    )
+    places = list(map(words(markup).index, order))
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    ("plan", "p", "said", "promised"),
+    [
+        (Plan(), 1e-9, "at most 1 in 20 of the flagged vessels is a false alert.", True),
+        (Plan(alpha=0.03), 1e-9, "at most 3% of", True),
+        (Plan(allowance=0.5), 1e-9, "plus an allowance of 0.5 a day", True),
+        (Plan(attack="forge"), 1e-9, "No promise holds", False),
+        (Plan(alerts=False), 1e-9, "Alerts are off", False),
+        (Plan(), 0.9, "0 of 1 vessel flagged", False),
+    ],
+)
+def test_the_promise_is_in_plain_words(plan, p, said, promised):
+    text = words(page_of(feed([p], vessel_id=["a"]), plan))
+    assert said in text
+    assert ("On average, at most" in text) == promised
+
+
+def test_the_table_says_what_it_leaves_out(monkeypatch):
+    monkeypatch.setattr(logbook, "MAX_VESSELS", 250)
+    ids, truth = list(map(str, range(300))), np.ones(300, np.int8)
+    markup = page_of(feed(np.geomspace(1e-9, 1e-20, 300), vessel_id=ids, truth=truth), Plan())
+    heading, *rows = table(markup, "flagged")
+    assert heading == ["Vessel", "Smallest p", "Alert raised", "Reports", "Truth"]
+    assert [row[0] for row in rows] == ids[249:49:-1]
+    for said in ("300 of 300 vessels", "Only the 200", "leaves out 50 alerts", "Not drawn"):
+        assert said in words(markup)
+
+
+@pytest.mark.parametrize(
+    ("step", "record", "label"),
+    [(1, 401, "22:20"), (60, 1547.7, "16 Nov"), (86_400, 414.1, "Jan 2025")],
+)
+def test_a_tick_stands_at_its_time(step, record, label):
+    ticks = clock_of([str(1_700_000_000 + n * step) for n in range(2000)]).ticks(12)
+    assert {text: at for at, text in ticks.items()}[label] == pytest.approx(record, abs=0.1)
+
+
+@given(st.lists(st.integers(0, 10).map(lambda power: 9**power), min_size=2, max_size=25))
+def test_ticks_fit_however_uneven_the_feed(gaps):
+    ticks = clock_of(list(map(str, 10**9 + np.cumsum(gaps)))).ticks(6)
+    assert 0 < len(ticks) <= 7
+    assert 1 <= min(ticks) <= max(ticks) <= len(gaps)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [None, None],
+        ["dawn", "noon"],
+        ["1", "2", "3"],
+        ["2024-01-01", "2024-01-01"],
+        ["2024-01-01", "2024-01-03", "2024-01-02", "2024-01-04"],
+    ],
+)
+def test_times_that_would_mislead_give_way_to_record_numbers(times):
+    assert clock_of(times) is None
 
 
 def test_in_a_browser(tmp_path):
@@ -120,10 +245,10 @@ def test_in_a_browser(tmp_path):
     if not browser:
         assert os.environ.get("CI") != "true", "CI must have Chromium"
         pytest.skip("Chromium is not installed")
-    feed, report = tmp_path / "feed.csv", tmp_path / "report.html"
+    file, report = tmp_path / "feed.csv", tmp_path / "report.html"
     rows = [f"{HOSTILE},1e-9,1,{HOSTILE}"] * 20 + [f"n,{n / 2000},0,t" for n in range(1, 1000)]
-    feed.write_text("\n".join(["vessel,p,truth,time", *rows]))
-    run = bluewatch("replay", feed, "--report", report, "--attack", "single", "--json")
+    file.write_text("\n".join(["vessel,p,truth,time", *rows]))
+    run = bluewatch("replay", file, "--report", report, "--attack", "single", "--json")
     assert run.returncode == 0, run.stderr
     found = json.loads(run.stdout)["discoveries"]
     flags = [

@@ -29,6 +29,10 @@ def _as_svg(figure: Figure) -> Markup:
     return Markup(re.sub(r"([ML]) (\d+\.?\d?)\d* (\d+\.?\d?)\d*\s+", r"\1\2 \3", svg))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("pipeline", "."),
     autoescape=True,
@@ -36,7 +40,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(thousands="{:,}".format, svg=_as_svg)
+_TEMPLATES.filters.update(thousands="{:,}".format, counted=_counted, svg=_as_svg)
 
 
 def render(template: str, **values: object) -> bytes:

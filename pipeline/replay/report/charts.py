@@ -1,4 +1,4 @@
-"""The report's three charts. A style is a class in the style sheet, which gives it its colour.
+"""The report's charts. A style is a class in the style sheet, which gives it its colour.
 
 Titles, legends and notes are the page's text, so nothing that a user wrote reaches matplotlib.
 """
@@ -15,6 +15,8 @@ from matplotlib.path import Path
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from pipeline.replay.report.clock import Clock
+from pipeline.replay.report.logbook import Logbook
 from pipeline.replay.report.timeline import (
     DECADES,
     DISCOVERY,
@@ -26,8 +28,10 @@ from pipeline.replay.report.timeline import (
     Timeline,
     depth,
 )
+from pipeline.stages.tally import VesselReading
 from producers.base.arrays import Flags, Floats, Ints
 
+_HALF, _STRIP, _FULL = (510, 220), (1040, 220), (1040, 340)
 _CROWD = 2000
 _OUTCOMES = {
     PASSED: ("passed", "not suspect"),
@@ -42,32 +46,74 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 class Chart:
     """Records run from left to right. With nothing in its legend, only the note is shown."""
 
-    def __init__(self, title: str, note: str, timeline: Timeline, wide: bool = False) -> None:
-        self.title, self.note, self.wide = title, note, wide
+    def __init__(
+        self,
+        title: str,
+        note: str,
+        timeline: Timeline,
+        clock: Clock | None,
+        size: tuple[int, int] = _HALF,
+    ) -> None:
+        self.title, self.note, self.wide = title, note, size != _HALF
         self.legend: list[tuple[str, str]] = []
-        width, height = (1040, 340) if wide else (510, 220)
+        width, height = size
         self.figure = Figure((width / 72, height / 72), frameon=False)
-        margins = 50 / width, 26 / height, 1 - 72 / width, 1 - 38 / height
+        margins = 50 / width, 26 / height, 1 - 80 / width, 1 - 38 / height
         self.axes = self.figure.add_axes(margins, frameon=False, axisbelow=True)
         self.axes.tick_params(left=False, bottom=False, gridOn=False, labelsize=12, pad=5)
         self.axes.grid(axis="y", gid="line grid", linewidth=1)
-        _set_x_axis(self.axes, timeline, ticks=width // 110)
+        _set_x_axis(self.axes, timeline, clock, ticks=width // 85)
 
     def line(self, style: str, label: str, x: NDArray[Any], y: NDArray[Any]) -> None:
         self.axes.plot(x, y, gid=f"line {style}", linewidth=1.8, solid_capstyle="round")
         self.legend.append((style, label))
 
 
-def charts(timeline: Timeline, alpha: float) -> list[Chart]:
-    return (
-        [_p_values(timeline), _rates(timeline, alpha), _totals(timeline)] if len(timeline) else []
-    )
+def of_vessels(
+    timeline: Timeline,
+    clock: Clock | None,
+    logbook: Logbook,
+    alerts: VesselReading | None,
+    alpha: float,
+) -> list[Chart]:
+    if not (alerts and alerts.flagged):
+        return []
+    if alerts.fdp is None:
+        return [_flagged(timeline, clock, _STRIP)]
+    note = "Over all vessels so far. Alpha is the aim on average; one run can exceed it."
+    rates = Chart("FDP and power over vessels", note, timeline, clock)
+    true, false, suspects = logbook.scores(timeline.edges[1:])
+    ends = true[-1], false[-1], suspects[-1]
+    if ends == (alerts.true_alerts, alerts.false_alerts, alerts.suspects):
+        _draw_rates(rates, timeline, true, false, suspects, alpha)
+    else:
+        rates.note = "Not drawn: some vessels were forgotten, or were too many to follow."
+    return [_flagged(timeline, clock, _HALF), rates]
 
 
-def _set_x_axis(axes: Axes, timeline: Timeline, ticks: int) -> None:
+def of_reports(timeline: Timeline, clock: Clock | None, alpha: float) -> list[Chart]:
+    if not len(timeline):
+        return []
+    rates = [_rates(timeline, clock, alpha)] if timeline.has_truth else []
+    return [_p_values(timeline, clock), *rates, _totals(timeline, clock)]
+
+
+def _set_x_axis(axes: Axes, timeline: Timeline, clock: Clock | None, ticks: int) -> None:
     """Every chart is drawn against the count of records; this alone says how that is labelled."""
+    if clock:
+        labels = clock.ticks(ticks)
+        axes.set_xticks(list(labels), list(labels.values()))
+        axes.grid(axis="x", gid="line grid", linewidth=1)
+    else:
+        _label_counts(axes.xaxis, ticks)
     axes.set_xlim(0, timeline.records)
-    _label_counts(axes.xaxis, ticks)
+
+
+def _across(timeline: Timeline, clock: Clock | None) -> str:
+    if clock:
+        return "Times are UTC; records are evenly spaced."
+    why = ", as their times are unreadable, all alike or out of order" if timeline.stamps() else ""
+    return f"Records are numbered in file order{why}."
 
 
 def _label_counts(axis: Axis, ticks: int) -> None:
@@ -102,17 +148,14 @@ def _dots(cells: Flags, middles: Floats, style: str, size: float) -> PathPatch:
     return PathPatch(path, gid=f"dots {style}", fill=False, linewidth=size, capstyle="round")
 
 
-def _p_values(timeline: Timeline) -> Chart:
+def _p_values(timeline: Timeline, clock: Clock | None) -> Chart:
     used, edges = len(timeline), timeline.edges
     middles = (edges[:-1] + edges[1:] + 1) / 2
     grid = timeline.grid[:used]
     low, high = depth(timeline.level_low[:used]), depth(timeline.level_high[:used])
     smallest = np.flatnonzero(grid.any(axis=(0, 1)))[-1] / ROWS_PER_DECADE
     decades = min(DECADES, math.floor(max(smallest, low.max(), 1)) + 1)
-    note = "Records in feed order"
-    if timeline.first_time:
-        note += f", from {timeline.first_time} to {timeline.last_time}"
-    note += ". A p-value at or under its level is a discovery."
+    note = f"{_across(timeline, clock)} A p-value at or under its level is a discovery."
     if timeline.width > 1:
         note += (
             f" The line and band are the level's mean and range over {timeline.width:,} records."
@@ -120,7 +163,7 @@ def _p_values(timeline: Timeline) -> Chart:
     if decades == DECADES:
         note += " Smaller values are drawn at the lower edge."
 
-    chart = Chart("P-values against the level", note, timeline, wide=True)
+    chart = Chart("P-values against the level", note, timeline, clock, _FULL)
     axes, ticks = chart.axes, range(0, decades + 1, 1 + (decades > 8))
     axes.set_yticks(ticks, ["10" + f"-{n}".translate(_SUPERSCRIPTS) if n else "1" for n in ticks])
     axes.set_ylim(decades, 0)
@@ -140,36 +183,54 @@ def _p_values(timeline: Timeline) -> Chart:
     return chart
 
 
-def _rates(timeline: Timeline, alpha: float) -> Chart:
-    note = "Over all records so far. Alpha bounds the FDP's expectation; one run can exceed it."
-    chart = Chart("Running FDP and power", note, timeline)
-    if not timeline.has_truth:
-        chart.note = "This recording carries no truth, so neither can be measured."
-        return chart
+def _flagged(timeline: Timeline, clock: Clock | None, size: tuple[int, int]) -> Chart:
+    note = f"Running totals. {_across(timeline, clock)}"
+    chart = Chart("Vessels flagged", note, timeline, clock, size)
+    flagged, late = np.cumsum([timeline.alerts, timeline.late], axis=1)[:, : len(timeline)]
+    _draw_totals(chart, timeline, ("found", "flagged", flagged), ("late", "of them late", late))
+    return chart
+
+
+def _rates(timeline: Timeline, clock: Clock | None, alpha: float) -> Chart:
+    note = "Over all records so far. Alpha is the aim on average; one run can exceed it."
+    chart = Chart("FDP and power over reports", note, timeline, clock)
     true, false = timeline.running(TRUE_DISCOVERY), timeline.running(FALSE_DISCOVERY)
     alternatives = np.cumsum(timeline.alternatives[: len(timeline)])
-    chart.line("found", "power", timeline.edges[1:], true / np.maximum(alternatives, 1))
+    _draw_rates(chart, timeline, true, false, alternatives, alpha)
+    return chart
+
+
+def _draw_rates(
+    chart: Chart, timeline: Timeline, true: Ints, false: Ints, sought: Ints, alpha: float
+) -> None:
+    chart.line("found", "power", timeline.edges[1:], true / np.maximum(sought, 1))
     chart.line("false", "FDP", timeline.edges[1:], false / np.maximum(true + false, 1))
     chart.axes.axhline(alpha, gid="line alpha", linewidth=1, dashes=(4, 4))
     chart.legend.append(("alpha", f"alpha = {alpha:g}"))
     chart.axes.set(ylim=(0, 1), yticks=np.linspace(0, 1, 5))
-    return chart
 
 
-def _totals(timeline: Timeline) -> Chart:
+def _totals(timeline: Timeline, clock: Clock | None) -> Chart:
     found = timeline.running(DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY)
     stolen, altered = timeline.running(STOLEN), np.cumsum(timeline.altered[: len(timeline)])
-    chart = Chart("Discoveries and thefts", "Running totals.", timeline)
-    if not (stolen[-1] or altered[-1]):
-        chart.note += " Nothing was stolen or altered."
-    for style, label, counts in (
+    title = "Discoveries and Red's strikes" if stolen[-1] or altered[-1] else "Discoveries"
+    size = _HALF if timeline.has_truth else _STRIP
+    chart = Chart(title, "Running totals.", timeline, clock, size)
+    _draw_totals(
+        chart,
+        timeline,
         ("found", "discoveries", found),
         ("false", "false discoveries", timeline.running(FALSE_DISCOVERY)),
         ("stolen", "stolen", stolen),
         ("altered", "masked or forged", altered),
-    ):
+    )
+    return chart
+
+
+def _draw_totals(chart: Chart, timeline: Timeline, *lines: tuple[str, str, Ints]) -> None:
+    """Each line is a style, a label and running counts."""
+    for style, label, counts in lines:
         if counts[-1] or style == "found":
             chart.line(style, f"{label}: {counts[-1]:,}", timeline.edges, np.append(0, counts))
-    chart.axes.set_ylim(0, 1.05 * max(1, found[-1], stolen[-1], altered[-1]))
+    chart.axes.set_ylim(0, 1.05 * max(1, *(counts[-1] for *_, counts in lines)))
     _label_counts(chart.axes.yaxis, 5)
-    return chart

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.replay.engine import Outcome
 from pipeline.stages.floor import tested
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Ints
 from producers.observation.batch import Batch
@@ -35,11 +36,14 @@ class Timeline:
         self.width = 1
         """The records in a stretch."""
         self.has_truth = False
-        self.first_time: str | None = None
-        self.last_time: str | None = None
+        self._firsts: dict[int, tuple[int, str]] = {}
+        """By stretch, the number and time of its first record that has one."""
+        self._last: dict[int, str] = {}
         self.grid = np.zeros((COLUMNS, 5, ROWS), np.int64)
         """Records by stretch, outcome and the depth of their p-value."""
         self.alternatives = np.zeros(COLUMNS, np.int64)
+        self.alerts = np.zeros(COLUMNS, np.int64)
+        self.late = np.zeros(COLUMNS, np.int64)
         self.altered = np.zeros(COLUMNS, np.int64)
         self.miscalibrated = np.zeros(COLUMNS, np.int64)
         self.level_sum = np.zeros(COLUMNS)
@@ -58,8 +62,12 @@ class Timeline:
         """The records with one of the outcomes, up to the end of each stretch."""
         return np.cumsum(self.grid[: len(self), outcomes].sum(axis=(1, 2)))
 
-    def add(self, batch: Batch) -> None:
-        """The `records` of an outcome."""
+    def stamps(self) -> dict[int, str]:
+        """The times of a record in each stretch and of the last, by the records' numbers from 1."""
+        return dict(self._firsts.values()) | self._last
+
+    def add(self, outcome: Outcome) -> None:
+        batch, alerts = outcome
         if not len(batch):
             return
         start, self.records = self.records, self.records + len(batch)
@@ -70,13 +78,13 @@ class Timeline:
         touched, cuts = slice(first, stop), bounds[:-1]
 
         stolen = batch.index == 0
-        outcome = stolen.astype(np.int32) * STOLEN
+        fate = stolen.astype(np.int32) * STOLEN
         by_truth = np.empty(3, np.int32)
         by_truth[[UNKNOWN, ALTERNATIVE, NULL]] = DISCOVERY, TRUE_DISCOVERY, FALSE_DISCOVERY
-        outcome[batch.rejected] = by_truth[batch.truth[batch.rejected]]
+        fate[batch.rejected] = by_truth[batch.truth[batch.rejected]]
         grid = self.grid[touched]
         cell = np.repeat(np.arange(len(grid)) * grid[0].size, np.diff(bounds))
-        cell += outcome * ROWS + (depth(tested(batch)) * ROWS_PER_DECADE).astype(np.int32)
+        cell += fate * ROWS + (depth(tested(batch)) * ROWS_PER_DECADE).astype(np.int32)
         grid += np.bincount(cell, minlength=grid.size).reshape(grid.shape)
 
         for total, values in (
@@ -88,10 +96,18 @@ class Timeline:
         for kept, combine in self._levels():
             kept[touched] = combine(kept[touched], combine.reduceat(batch.level, cuts))
         self.has_truth |= bool((batch.truth != UNKNOWN).any())
+        if alerts:
+            np.add.at(self.alerts, (start + alerts.row) // self.width, 1)
+            np.add.at(self.late, (start + alerts.row[alerts.late]) // self.width, 1)
         if batch.time.null_count < len(batch):
-            timed = np.flatnonzero(present(batch.time))
-            self.first_time = self.first_time or batch.time[int(timed[0])].as_py()
-            self.last_time = batch.time[int(timed[-1])].as_py()
+            self._stamp(batch, start, cuts)
+
+    def _stamp(self, batch: Batch, start: int, cuts: Ints) -> None:
+        timed = np.flatnonzero(present(batch.time))
+        for row in timed[np.searchsorted(timed, cuts[cuts <= timed[-1]])].tolist():
+            stamp = start + row + 1, batch.time[row].as_py()
+            self._firsts.setdefault((start + row) // self.width, stamp)
+        self._last = {start + int(timed[-1]) + 1: batch.time[int(timed[-1])].as_py()}
 
     def _levels(self) -> list[tuple[NDArray[Any], np.ufunc]]:
         return [
@@ -101,8 +117,11 @@ class Timeline:
         ]
 
     def _merge_neighbours(self) -> None:
-        counts = self.grid, self.alternatives, self.altered, self.miscalibrated
+        counts = [self.grid, self.alternatives, self.altered, self.miscalibrated]
+        counts += [self.alerts, self.late]
         for kept, combine in (*((count, np.add) for count in counts), *self._levels()):
             kept[: COLUMNS // 2] = combine(kept[0::2], kept[1::2])
             kept[COLUMNS // 2 :] = np.inf if combine is np.minimum else 0
+        kept_firsts = {at // 2: stamp for at, stamp in reversed(self._firsts.items())}
+        self._firsts = dict(sorted(kept_firsts.items()))
         self.width *= 2
