@@ -13,10 +13,9 @@ import numpy as np
 from pyarrow import csv
 from scipy.special import ndtr
 
-from benchmarks.power import AIS_FLOOR, ALPHA, cell, heading, row, score
+from benchmarks.power import ALPHA, cell, floored, heading, row, score
 from pipeline import fdr
 from pipeline.fdr.vessels import Keys, as_keys
-from pipeline.stages.floor import floored
 from pipeline.study.simulation import Estimate
 from producers.base.arrays import Flags, Floats, Ints
 from producers.simulator import Scenario, simulate_vessels
@@ -119,7 +118,7 @@ def recording(path: str) -> Iterator[Draw]:
     data = csv.read_csv(path)
     p, truth = data["p_value"].to_numpy(), data["truth"].to_numpy() == 1
     keys = as_keys(data["vessel_id"].to_pylist(), len(p))
-    return ((floored(p, AIS_FLOOR, seed, 0, 0), keys, truth) for seed in range(200))
+    return ((floored(p, seed), keys, truth) for seed in range(200))
 
 
 def fdr_grid() -> None:

@@ -15,10 +15,12 @@ from pyarrow import csv
 from scipy.stats import false_discovery_control
 
 from pipeline import fdr
-from pipeline.stages.floor import floored
+from pipeline.stages.floor import Floor, tested
 from pipeline.stages.plan import Plan
+from pipeline.stages.stage import Flow
 from pipeline.study.simulation import Case, Estimate, simulate
 from producers.base.arrays import Flags, Floats
+from producers.observation.batch import Batch
 from producers.simulator import gaussian_mixture
 
 ALPHA = 0.05
@@ -189,10 +191,16 @@ def plans(title: str, names: Sequence[str], settings: dict[str, dict[str, Any]])
     """The thesis stream through `simulate`, with each of the plan's `settings`."""
     heading(title, *names, "FDR of paced", "mFDR of paced")
     for label, setting in settings.items():
-        cases = [Case(Plan(procedure=name, **setting), reps=2000) for name in names]
+        cases = [Case(Plan(procedure=name, alerts=False, **setting), reps=2000) for name in names]
         outcomes = dict(zip(names, simulate(cases, cores=1).values(), strict=True))
         powers, paced = (cell(outcome.power) for outcome in outcomes.values()), outcomes["paced"]
         row(label, *powers, cell(paced.fdr), f"{paced.mfdr:.3f}".removeprefix("0"))
+
+
+def floored(p: Floats, seed: int) -> Floats:
+    """The values that are tested under the floor of the AIS p-values."""
+    floor = Floor(Plan(p_floor=AIS_FLOOR, seed=seed), 0)
+    return tested(floor.process(Flow(Batch(p_value=p))).batch)
 
 
 def recording(path: str) -> None:
@@ -201,8 +209,8 @@ def recording(path: str) -> None:
     p, truth = data["p_value"].to_numpy(), data["truth"].to_numpy() == 1
     heading("Procedure", "Power", "FDP", "Highest FDP")
     for name in ONLINE:
-        tested = (floored(p, AIS_FLOOR, seed, 0, 0) for seed in range(200))
-        power, fdp = np.transpose([score(fdr.create(name).test_many(q)[1], truth) for q in tested])
+        drawn = (floored(p, seed) for seed in range(200))
+        power, fdp = np.transpose([score(fdr.create(name).test_many(q)[1], truth) for q in drawn])
         row(name, cell(Estimate.of(power)), cell(Estimate.of(fdp)), f"{fdp.max():.3f}")
 
 

@@ -9,7 +9,8 @@ from bluewatch.cli.main import main
 from pipeline.study.simulation import Estimate, simulate
 from pipeline.study.thesis import cascade
 from pipeline.study.thesis.claims import CLAIMS, TOLERANCE
-from pipeline.study.thesis.sweeps import case
+from pipeline.study.thesis.files import cases
+from pipeline.study.thesis.sweeps import Effort, case
 from tests.fdr.exact import g
 
 
@@ -28,6 +29,10 @@ def test_the_thesis_figures_hold_except_where_the_docs_say_that_we_differ(outcom
             assert ours / (1 - claim.case.plan.zeta) == pytest.approx(claim.stated, abs=TOLERANCE)
         else:
             assert ours == pytest.approx(claim.stated, abs=TOLERANCE), claim.what
+
+
+def test_the_study_spends_no_time_on_alerts():
+    assert {each.plan.alerts for each in cases(Effort())} == {False}
 
 
 @pytest.mark.parametrize("zeta", [0, 0.1, 0.5])

@@ -8,37 +8,39 @@ import math
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property, reduce
+from operator import add
 from typing import NamedTuple
 
 import msgspec
 import numba
 import numpy as np
-from scipy.special import ndtr
 
 from pipeline import fdr
 from pipeline.stages.chain import Chain
 from pipeline.stages.plan import Plan
 from pipeline.stages.red import THEFTS
 from pipeline.stages.stage import Flow
-from pipeline.stages.tally import merge
-from producers.base.arrays import Codes, Floats, Ints
+from producers.base.arrays import Floats, Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
-from producers.simulator import gaussian_mixture
+from producers.simulator import Fleet
+from producers.simulator.feed import times
 
 _PIECE = 2**18
 """Tests drawn at a time, and about the size of a task. Changing it changes what a seed gives."""
 _WORTH_PROCESSES = 4_000_000
 """Fewer tests than this are done sooner than other processes start."""
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+"""Odd, so that multiplying by it spreads the vessels' numbers and keeps them distinct."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """`reps` streams of `n` tests: alternatives of mean `mu` with chance `pi1`, else mean `mu0`.
+    """`reps` streams of `n` tests, from the `Fleet` that has the other fields.
 
-    Each vessel sends `reports` tests in a row, with one truth and with scores of correlation
-    `rho`. Vessels go to the plan's partitions in turn.
+    In each, `n / reports` vessels come and leave. They go to the plan's partitions in turn.
     """
 
     plan: Plan = field(default_factory=Plan, hash=False)
@@ -49,27 +51,38 @@ class Case:
     reps: int = 1000
     reports: int = 1
     rho: float = 0.0
+    in_range: int = 1
+    turn: bool = False
+    turn_for: int | None = None
 
     def __post_init__(self) -> None:
-        if self.n % self.reports:
+        if self.n % self.fleet.reports:
             raise BluewatchError(f"{self.n:,} tests are no multiple of {self.reports:,} reports.")
-        if self.rho and self.reports == 1:
-            raise BluewatchError("rho ties one vessel's reports, so it needs --reports above 1.")
+        if self.in_range > self.vessels:
+            raise BluewatchError(
+                f"{self.in_range:,} vessels in range with {self.reports:,} reports each need "
+                f"--n {self.in_range * self.reports} or more."
+            )
+        if self.plan.allowance and not self.plan.alerts:
+            raise BluewatchError("--allowance is for alerts, so it does nothing with --no-alerts.")
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        return Fleet(**{each.name: getattr(self, each.name) for each in fields(Fleet)})
 
     @property
     def vessels(self) -> int:
         return self.n // self.reports
 
-    def draw(self, rng: np.random.Generator, vessels: int) -> tuple[Floats, Codes]:
-        """P-values and truth, with a row for each vessel."""
-        if self.reports == 1:
-            return gaussian_mixture(rng, (vessels, 1), self.pi1, self.mu, self.mu0)
-        shape = (vessels, self.reports)
-        alternative = rng.random((vessels, 1)) < self.pi1
-        shared = math.sqrt(self.rho) * rng.standard_normal((vessels, 1))
-        own = math.sqrt(1 - self.rho) * rng.standard_normal(shape)
-        scores = np.where(alternative, self.mu, self.mu0) + shared + own
-        return ndtr(-scores), np.broadcast_to(alternative, shape).astype(np.int8)
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
+        """One stream, in pieces. It has times only if the plan reads them."""
+        size = max(_PIECE // self.reports, 1) * self.reports
+        for piece, block in enumerate(self.fleet.blocks(rng, size, self.vessels)):
+            keys = (block.vessel + 1).view(np.uint64) * _SPREAD
+            batch = Batch(
+                p_value=block.p_value, truth=block.truth, vessel=keys, number=block.vessel
+            )
+            yield batch.add(time=times(piece * size, len(batch))) if self.plan.allowance else batch
 
     def informed_plan(self) -> Plan:
         """Unlike a live tester, a simulated one may know the stream's length, and see thefts."""
@@ -98,13 +111,18 @@ class Estimate(NamedTuple):
         return cls(float(samples.mean()), se)
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Findings:
     """Counts over all partitions, one for each stream. Stolen alternatives count as missed."""
 
     alternatives: Ints
     true: Ints
     false: Ints
-    strikes: Ints
+
+    @property
+    def found(self) -> float:
+        """In the mean stream."""
+        return float((self.true + self.false).mean())
 
     @property
     def power(self) -> Estimate:
@@ -119,8 +137,37 @@ class Outcome(NamedTuple):
         return float(self.false.sum() / np.maximum(self.true + self.false, 1).sum())
 
     @property
+    def mfdr_se(self) -> float | None:
+        """That of a ratio of means, by the delta method."""
+        found = np.maximum(self.true + self.false, 1)
+        return Estimate.of((self.false - self.mfdr * found) / found.mean()).se
+
+    @property
     def fwer(self) -> float:
         return float(np.mean(self.false > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class VesselOutcome(Findings):
+    """Of vessels and their alerts. The alternatives are the suspects."""
+
+    vessels: Ints
+    late: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(Findings):
+    """Of reports and their discoveries."""
+
+    strikes: Ints
+    per_vessel: VesselOutcome | None
+    """None with alerts off."""
+
+    @classmethod
+    def of(cls, streams: Ints) -> "Outcome":
+        """From a row of `_counts` for each stream."""
+        alternatives, true, false, strikes, *alerts = streams.T
+        return cls(alternatives, true, false, strikes, VesselOutcome(*alerts) if alerts else None)
 
 
 def simulate(
@@ -140,7 +187,7 @@ def simulate(
         counts[case].append(result)
         if advance:
             advance(case.n * len(streams))
-    return {case: Outcome(*np.concatenate(parts).T) for case, parts in counts.items()}
+    return {case: Outcome.of(np.concatenate(parts)) for case, parts in counts.items()}
 
 
 def _results(tasks: list[tuple[Case, range]], cores: int) -> Iterator[Ints]:
@@ -161,22 +208,32 @@ def _run_task(task: tuple[Case, range]) -> Ints:
     return np.array([_run_stream(case, plan, rng, stream) for stream in streams])
 
 
-def _run_stream(
-    case: Case, plan: Plan, rng: np.random.Generator, stream: int
-) -> tuple[int, int, int, int]:
+def _run_stream(case: Case, plan: Plan, rng: np.random.Generator, stream: int) -> list[int]:
     chains = [Chain(plan, n, watched=False) for n in range(min(plan.partitions, case.vessels))]
-    step = max(_PIECE // case.reports, 1)
-    for start in range(0, case.vessels, step):
-        p, truth = case.draw(rng, min(step, case.vessels - start))
-        for partition, chain in enumerate(chains):
-            # No two pieces of any streams share an ordinal, and so a draw.
-            chain.stages["floor"].restore(stream * case.n + start * case.reports)
-            rows = slice((partition - start) % plan.partitions, None, plan.partitions)
-            vessel = np.repeat(
-                np.arange(start + 1, start + 1 + len(p), dtype=np.uint64)[rows], case.reports
-            )
-            batch = Batch(p_value=p[rows].ravel(), truth=truth[rows].ravel(), vessel=vessel)
-            chain.process(Flow(batch))
-    tally = merge(filter(None, (chain.status().blue for chain in chains))).tally
+    ordinal = stream * case.n  # no two pieces of any streams share one, and so a draw
+    for batch in case.batches(rng):
+        for chain, share in zip(chains, _dealt(batch, len(chains)), strict=True):
+            chain.stages["floor"].restore(ordinal)
+            chain.process(Flow(share))
+        ordinal += len(batch)
+    return _counts(chains)
+
+
+def _dealt(batch: Batch, partitions: int) -> list[Batch]:
+    if partitions == 1:
+        return [batch]
+    partition = (batch.number % partitions).astype(np.uint16)  # narrow, for a radix sort
+    ends = np.bincount(partition, minlength=partitions).cumsum()
+    return list(map(batch.take, np.split(partition.argsort(kind="stable"), ends[:-1])))
+
+
+def _counts(chains: list[Chain]) -> list[int]:
+    """The fields of an Outcome and then, unless alerts are off, those of a VesselOutcome."""
+    statuses = [chain.status() for chain in chains]
+    tally = reduce(add, [status.blue.tally for status in statuses if status.blue])
     strikes = tally.stolen + tally.altered
-    return tally.alternatives, tally.true_discoveries, tally.false_discoveries, strikes
+    counts = [tally.alternatives, tally.true_discoveries, tally.false_discoveries, strikes]
+    if readings := [status.alerts for status in statuses if status.alerts]:
+        seen = reduce(add, readings)
+        counts += [seen.suspects, seen.true_alerts, seen.false_alerts, seen.vessels, seen.late]
+    return counts

@@ -8,13 +8,13 @@ import click
 from msgspec.structs import replace
 
 from bluewatch.cli import kafka_options, options
-from bluewatch.cli.simulator_options import simulator_options
+from bluewatch.cli.simulator_options import feed_options
 from bluewatch.cli.terminal import say
 from pipeline.stages.plan import Plan
 
 if TYPE_CHECKING:
     from pipeline.replay.engine import Engine
-    from producers.simulator import Scenario
+    from producers.simulator import Fleet, Scenario
 
 WATCHABLE_RATE = 200
 SHOW_SECONDS = 10
@@ -29,7 +29,7 @@ SHOW_SECONDS = 10
 @options.config
 @options.plan_with_shadows
 @kafka_options.metrics_port
-@simulator_options
+@feed_options(in_range=100, reports=10, rho=0.5, turn=True)
 def command(
     records: int | None,
     rate: float | None,
@@ -38,11 +38,12 @@ def command(
     as_json: bool,
     plan: Plan,
     metrics_port: int | None,
-    scenario: "Scenario",
+    model: "Scenario | Fleet",
 ) -> None:
     """Watch it all at work: Kafka, simulated vessels, Red and the tester.
 
-    Unless told otherwise Red steals blindly, and LORD runs beside the tester for comparison.
+    Unless told otherwise vessels come and go and some turn suspect, Red steals blindly, and LORD
+    runs beside the tester for comparison.
     """
     from bluewatch.cli.live import live_view
     from bluewatch.cli.results import show_summary
@@ -54,7 +55,7 @@ def command(
     rival = "paced" if plan.procedure == "lord" else "lord"
     attack = None if no_red else plan.attack or "blind"
     plan = replace(plan, attack=attack, shadows=plan.shadows or (rival,))
-    batches = simulate_vessels(scenario, plan.seed, records)
+    batches = simulate_vessels(model, plan.seed, records)
     if rate or not records or sys.stderr.isatty():
         batches = at_rate(batches, rate or max(WATCHABLE_RATE, (records or 0) / SHOW_SECONDS), 0.1)
 

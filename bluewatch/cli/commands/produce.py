@@ -7,13 +7,13 @@ import click
 from bluewatch.cli import kafka_options
 from bluewatch.cli import options as shared
 from bluewatch.cli.recording_options import recording_options
-from bluewatch.cli.simulator_options import simulator_options
+from bluewatch.cli.simulator_options import feed_options
 from bluewatch.cli.terminal import print_json, progress, say
 from pipeline.topics.deployment import Deployment, Topic
 
 if TYPE_CHECKING:
     from producers.recording import ReadOptions
-    from producers.simulator import Scenario
+    from producers.simulator import Fleet, Scenario
 
 SIMULATED_RATE = 1000.0
 
@@ -28,7 +28,7 @@ SIMULATED_RATE = 1000.0
 @shared.partitions
 @shared.seed
 @recording_options
-@simulator_options
+@feed_options()
 @kafka_options.deployment
 def command(
     file: str | None,
@@ -39,27 +39,28 @@ def command(
     partitions: int,
     seed: int,
     options: "ReadOptions",
-    scenario: "Scenario",
+    model: "Scenario | Fleet",
     deployment: Deployment,
 ) -> None:
     """Publish a recording (- for standard input) or, with no FILE, simulated vessels.
 
     Goes flat out unless --rate or --speed is given; only an endless simulation, which would fill
     the broker's disk, keeps to 1,000 records a second by itself. --partitions applies if the
-    topic has to be created.
+    topic has to be created. With --reports, the simulated vessels are a fleet that comes and goes.
     """
     from bluewatch.cli.sources import open_recording
     from pipeline.topics.feed import publish_feed
     from producers import pacing
+    from producers.simulator import Fleet, simulate_vessels
 
     if rate and speed:
         raise click.UsageError("Give --rate or --speed, not both.")
     if file is None:
-        from producers.simulator import simulate_vessels
-
-        batches = simulate_vessels(scenario, seed, records)
+        batches = simulate_vessels(model, seed, records)
         if not (records or rate or speed):
             rate = SIMULATED_RATE
+    elif isinstance(model, Fleet):
+        raise click.UsageError("Give FILE or the options of a simulated fleet, not both.")
     else:
         batches = open_recording(file, options, omissions=True)
         if records:

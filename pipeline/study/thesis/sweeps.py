@@ -24,8 +24,8 @@ _FEWEST_REPS = 20
 
 
 def case(procedure: str = "lord", attack: str | None = None, **settings: Any) -> Case:
-    """The thesis's stream: 1,000 tests, 10% of them alternatives of mean 3."""
-    return vary(Case(Plan(procedure=procedure, attack=attack)), **settings)
+    """The thesis's stream: 1,000 tests, 10% of them alternatives of mean 3, and no alerts."""
+    return vary(Case(Plan(procedure=procedure, attack=attack, alerts=False)), **settings)
 
 
 def vary(base: Case, **settings: Any) -> Case:
