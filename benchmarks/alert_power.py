@@ -15,14 +15,10 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from benchmarks.fleets import FITTED, HELD_OUT, Fleet, Reports
-from benchmarks.power import cell, heading, row
+from benchmarks.power import cell, floored, heading, row
 from pipeline import fdr
 from pipeline.fdr.alerts import Alerter
-from pipeline.stages.floor import Floor
-from pipeline.stages.floor import tested as floored
-from pipeline.stages.plan import Plan
 from pipeline.stages.red import STOLEN, Red
-from pipeline.stages.stage import Flow
 from pipeline.study.simulation import Estimate
 from producers.ais.calibration import Calibration
 from producers.ais.classifier import Classifier
@@ -32,7 +28,6 @@ from producers.ais.score import reference_score
 from producers.ais.sorting import sorted_spans
 from producers.ais.windows import Windowing, cut
 from producers.base.arrays import ALTERNATIVE, Ints
-from producers.observation.batch import Batch
 
 COLUMNS = "Power", "FDR", "mFDR", "Late", "Offline power", "Offline FDR"
 
@@ -123,9 +118,7 @@ def splitter(files: Iterable[str]) -> Callable[[Jumps, int], Reports]:
         windows = (group.select(np.isin(group.vessel, tested)) for group in groups)
         batches = list(Classifier(calibration, score, seed, None, jumps).test(windows, Counter()))
         mmsi = [int(vessel) for batch in batches for vessel in batch.vessel_id.to_pylist()]
-        floor = Floor(Plan(p_floor=1 / (kept.sum() + 1), seed=seed), 0)
-        ranked = Batch(p_value=np.concatenate([batch.p_value for batch in batches]))
-        p = floored(floor.process(Flow(ranked)).batch)
+        p = floored(np.concatenate([b.p_value for b in batches]), seed, 1 / (kept.sum() + 1))
         truth = np.concatenate([batch.truth for batch in batches])
         return Reports(np.searchsorted(tested, mmsi) + 1, p, truth)
 

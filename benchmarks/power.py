@@ -197,9 +197,9 @@ def plans(title: str, names: Sequence[str], settings: dict[str, dict[str, Any]])
         row(label, *powers, cell(paced.fdr), f"{paced.mfdr:.3f}".removeprefix("0"))
 
 
-def floored(p: Floats, seed: int) -> Floats:
+def floored(p: Floats, seed: int, floor: float = AIS_FLOOR) -> Floats:
     """The values that are tested under the floor of the AIS p-values."""
-    floor = Floor(Plan(p_floor=AIS_FLOOR, seed=seed), 0)
+    floor = Floor(Plan(p_floor=floor, seed=seed), 0)
     return tested(floor.process(Flow(Batch(p_value=p))).batch)
 
 

@@ -12,7 +12,7 @@ from producers.ais.fixes import FIX
 from producers.ais.jumps import jump_scores
 from producers.ais.windows import Windows
 from producers.observation.encoding import json_lines
-from producers.simulator import Scenario, simulate_vessels
+from producers.simulator import Fleet, Scenario, simulate_vessels
 
 RECORDS = 100
 
@@ -26,7 +26,7 @@ def compile_procedures() -> None:
 
 
 def compile_alerts() -> None:
-    (batch,) = simulate_vessels(Scenario(), 0, RECORDS)
+    (batch,) = simulate_vessels(Fleet(reports=2), 0, RECORDS)
     for allowance in (0.0, 1.0):
         outcome = LocalEngine(Plan(allowance=allowance)).decide(batch)
         list(outbox(outcome.alerts, ALERTS.added).batches(1))

@@ -14,6 +14,7 @@ from itertools import dropwhile
 from types import FunctionType, MethodType
 from typing import Any, Protocol, Self
 
+import google_crc32c
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
 from aiokafka.producer import sender
@@ -26,6 +27,7 @@ from pipeline.kafka.outbox import Outbox, sealed
 
 _LENGTH = struct.Struct(">8xi")
 """A batch's first bytes, which say how many follow."""
+_CHECKSUM = struct.Struct(">16xbI")
 _ESCAPE = re.compile("[\udc80-\udcff]")
 
 
@@ -40,16 +42,23 @@ class Record(Protocol):
 class RecordBatch:
     """One batch, still compressed. To aiokafka's fetcher it looks like a batch of one record."""
 
-    def __init__(self, batch: Any, fetched: bytes) -> None:
+    def __init__(self, batch: Any, data: memoryview) -> None:
         self.raw = batch
         self.offset = batch.next_offset - 1
-        self._fetched = fetched
+        self._data = data
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.raw, name)
 
     def __iter__(self) -> Iterator[Self]:
         yield self
+
+    def validate_crc(self) -> bool:
+        """Many times as fast as aiokafka's own. Older formats have another checksum."""
+        version, crc = _CHECKSUM.unpack_from(self._data)
+        if version < 2:
+            return bool(self.raw.validate_crc())
+        return bool(crc == google_crc32c.value(bytes(self._data[_CHECKSUM.size :])))
 
     def records(self, start: int) -> Iterator[Record]:
         """The records from offset `start` on. A batch can be read once."""
@@ -61,7 +70,7 @@ class RecordBatch:
         try:
             yield from self.raw
         except UnicodeDecodeError:
-            yield from _from_first_bad_header(self._fetched, self.raw.base_offset)
+            yield from _from_first_bad_header(bytes(self._data))
 
 
 class _BadText(bytearray):
@@ -75,14 +84,9 @@ class _BadText(bytearray):
         return super().decode(encoding, "surrogateescape")
 
 
-def _from_first_bad_header(fetched: bytes, base_offset: int) -> Iterator[Record]:
+def _from_first_bad_header(data: bytes) -> Iterator[Record]:
     """Kafka accepts a header name that is not UTF-8, and aiokafka's compiled reader stops at it."""
-    batches = MemoryRecords(fetched)
-    start = 0
-    while batches.next_batch().base_offset != base_offset:
-        start += _LENGTH.size + _LENGTH.unpack_from(fetched, start)[0]
-    end = start + _LENGTH.size + _LENGTH.unpack_from(fetched, start)[0]
-    batch = iter(_DefaultRecordBatchPy(fetched[start:end]))
+    batch = iter(_DefaultRecordBatchPy(data))
     batch._buffer = _BadText(batch._buffer)
     return dropwhile(lambda r: not any(_ESCAPE.search(name) for name, _ in r.headers), batch)
 
@@ -93,7 +97,12 @@ class _Batches:
     def __init__(self, fetched: bytes) -> None:
         records = MemoryRecords(fetched)
         self.has_next, self.size_in_bytes = records.has_next, records.size_in_bytes
-        self.next_batch = lambda: RecordBatch(records.next_batch(), fetched)
+        self._next, self._rest = records.next_batch, memoryview(fetched)
+
+    def next_batch(self) -> RecordBatch:
+        size = _LENGTH.size + _LENGTH.unpack_from(self._rest)[0]
+        data, self._rest = self._rest[:size], self._rest[size:]
+        return RecordBatch(self._next(), data)
 
 
 class _PartitionBatches(fetcher.PartitionRecords):  # type: ignore[misc]

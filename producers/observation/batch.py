@@ -56,7 +56,7 @@ class Batch:
     omitted: Mapping[str, InvalidRow] = {}
     """For each field, a row that is tested without its unusable value."""
     _parent: "Batch | None" = None
-    _rows: Ints | slice | None = None
+    _rows: Ints | slice
 
     def __init__(self, **columns: Any) -> None:
         self._size = len(next(iter(columns.values()), ()))
@@ -66,7 +66,7 @@ class Batch:
         return self._size
 
     def __contains__(self, name: str) -> bool:
-        return name in vars(self) or (self._parent is not None and name in self._parent)
+        return name in self.__dict__ or (self._parent is not None and name in self._parent)
 
     def __getattr__(self, name: str) -> Any:
         column: Any
@@ -85,7 +85,7 @@ class Batch:
 
     def add(self, **columns: Any) -> "Batch":
         """With more columns. To change a field of the observation, use `rewrite`."""
-        return self._child(None, self._size, columns)
+        return _made({**vars(self), **columns})
 
     def rewrite(self, name: str, rows: Ints, values: Floats) -> "Batch":
         changed = {name: getattr(self, name).copy()}
@@ -97,18 +97,14 @@ class Batch:
         return self.add(**changed)
 
     def take(self, rows: Ints) -> "Batch":
-        return self._child(rows, len(rows), {})
+        return _made({"_parent": self, "_rows": rows, "_size": len(rows)})
 
     def where(self, kept: Flags) -> "Batch":
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def slice(self, start: int, stop: int) -> "Batch":
-        return self._child(slice(start, stop), len(range(self._size)[start:stop]), {})
-
-    def _child(self, rows: Any, size: int, columns: dict[str, Any]) -> "Batch":
-        child = object.__new__(Batch)
-        vars(child).update(columns, _parent=self, _rows=rows, _size=size)
-        return child
+        size = len(range(self._size)[start:stop])
+        return _made({"_parent": self, "_rows": slice(start, stop), "_size": size})
 
     def column(self, field: Field) -> Any:
         """A value for each row, also where the batch has one for all, or none."""
@@ -138,6 +134,12 @@ class Batch:
         return values
 
 
+def _made(attributes: dict[str, Any]) -> Batch:
+    batch = object.__new__(Batch)
+    batch.__dict__ = attributes
+    return batch
+
+
 def column_of(records: Sequence[Any], field: Field) -> Any:
     values = map(attrgetter(field.name), records)
     if field.kind is Kind.TRUTH:
@@ -154,7 +156,7 @@ def column_of(records: Sequence[Any], field: Field) -> Any:
 
 
 def _take(column: Any, rows: Any) -> Any:
-    if rows is None or isinstance(column, int):
+    if isinstance(column, int):
         return column
     if isinstance(rows, slice) or isinstance(column, np.ndarray):
         return column[rows]

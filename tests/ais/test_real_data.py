@@ -64,9 +64,10 @@ def test_null_p_values_of_other_vessels_are_near_uniform(classify, level, tolera
 @pytest.mark.parametrize("km", [50, 10, 2])
 def test_paced_finds_jumps_in_a_tenth_of_the_vessels(classify, km):
     runs = [outcome(classify(seed, Jumps(0.1, km))) for seed in range(30)]
-    power, fdp, _, vessel_fdp = np.mean(runs, axis=0)
-    assert power > 0.9
-    assert fdp < 0.05 < vessel_fdp
+    power, fdp, vessel_power, vessel_fdp = np.mean(runs, axis=0)
+    assert min(power, vessel_power) > 0.9
+    assert fdp < 0.05
+    assert vessel_fdp < 0.15  # one fixed split, in which the same few real tracks stand out
 
 
 def test_a_real_log_over_tcp_is_decided_through_kafka(deployment, tmp_path):

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import fdr
-from pipeline.stages.floor import floored
 from pipeline.stages.plan import Plan
 from pipeline.study.simulation import Case, Estimate, simulate
 from tests.fdr.support import PROVEN, p_values
+from tests.test_floor import floored
 
 ALPHA = 0.05
 INVESTING = ("paced", "lord", "saffron", "addis", "alpha-investing", "lord-recent")

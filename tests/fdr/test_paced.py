@@ -13,11 +13,11 @@ from scipy.special import ndtr
 
 from pipeline import fdr
 from pipeline.fdr import snapshot
-from pipeline.stages.floor import floored
 from pipeline.stages.plan import Plan
 from pipeline.study.simulation import Case, simulate
 from tests.fdr.support import fleets, mixture, p_value, p_values
 from tests.support import shared
+from tests.test_floor import floored
 
 ROUNDING = 1 + 1e-9
 STORED = json.loads((Path(__file__).parent / "paced-format-1.json").read_text())

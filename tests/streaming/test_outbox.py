@@ -5,6 +5,7 @@ from aiokafka.record.memory_records import MemoryRecords
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.kafka.fastpath import RecordBatch
 from pipeline.kafka.outbox import Outbox, sealed
 
 SIZED = st.sampled_from([0, 1, 63, 64, 8191, 8192, 1 << 20]).map(lambda size: b"x" * size)
@@ -33,6 +34,8 @@ def test_batches_hold_the_records_in_order_and_keep_the_limit(runs, header, limi
         assert len(data) <= limit or count == 1
         batch = MemoryRecords(data).next_batch()
         assert batch.validate_crc()
+        assert RecordBatch(batch, memoryview(data)).validate_crc()
+        assert not RecordBatch(batch, memoryview(data[:-1] + bytes([data[-1] ^ 1]))).validate_crc()
         assert (batch.is_transactional, batch.producer_id, batch.next_offset) == (True, 7, count)
         read = list(batch)
         assert [(r.offset, r.timestamp) for r in read] == [(n, 1234) for n in range(count)]
