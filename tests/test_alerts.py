@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -21,7 +22,13 @@ from pipeline.topics.deployment import Topic
 from pipeline.topics.roles import TESTER
 from pipeline.worker.split_vessels import LOOK_SECONDS
 from tests.kafka_support import Worker, read, read_json, run, send, where
-from tests.streaming.helpers import create_topic, records, settled, work_until, working
+from tests.streaming.helpers import (
+    EAGER_COMPACTION,
+    create_topic,
+    records,
+    settled,
+    working,
+)
 from tests.streaming.test_agents import Topics, through
 from tests.support import COMMAND, bluewatch, eventually
 
@@ -204,15 +211,16 @@ def test_the_alerts_command(deployment):
     assert [alert.key for alert in read(deployment, "alerts")] == [b"1", b"2"]
 
 
-def test_many_vessels_are_remembered_through_restarts(deployment):
+def test_many_vessels_are_remembered_through_restarts_and_compaction(deployment):
     reports = fleet(12_000, 100_000)
-    create_topic(deployment, "observations")
-    for stop in (6000, 12_000):
+    create_topic(deployment, "checkpoints", config=EAGER_COMPACTION)
+    for stops in ([0, 6000, *range(6100, 7001, 100)], [7000, 7001, 7100], [7100, 12_000]):
         with working(deployment, Plan()) as worker:
-            send(deployment, reports[stop - 6000 : stop])
-            eventually(lambda worker=worker, stop=stop: settled(worker) == stop)
-    work_until(deployment, Plan(), 12_000)
-    assert read_json(deployment, "checkpoints")[-1]["body"]["state"]["pieces"] > 0
+            for start, stop in pairwise(stops):
+                send(deployment, reports[start:stop])
+                eventually(lambda worker=worker, stop=stop: settled(worker) == stop)
+        assert read_json(deployment, "checkpoints")[-1]["body"]["state"]["pieces"] > 1
+        eventually(lambda: read(deployment, "checkpoints")[0].offset > 0)
     assert read_json(deployment, "alerts") == through(Plan(), reports)[Topic.ALERTS]
 
 

@@ -11,6 +11,13 @@ from producers.simulator import Scenario, simulate_vessels
 from tests.kafka_support import administer, as_bytes
 from tests.support import eventually
 
+EAGER_COMPACTION = {
+    "cleanup.policy": "compact",
+    "segment.ms": "100",
+    "delete.retention.ms": "0",
+    "min.cleanable.dirty.ratio": "0",
+}
+
 
 @contextmanager
 def working(deployment, plan):

@@ -22,6 +22,7 @@ from tests.kafka_support import (
     send,
 )
 from tests.streaming.helpers import (
+    EAGER_COMPACTION,
     create_topic,
     delete_topic,
     expire,
@@ -185,9 +186,9 @@ def test_recovery_reads_only_the_end_of_a_long_checkpoint_log(deployment, monkey
 
 
 def test_recovery_after_the_broker_has_compacted_the_checkpoints(deployment):
-    eager = {"segment.ms": "100", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}
-    create_topic(deployment, "checkpoints", config={"cleanup.policy": "compact", **eager})
-    with working(deployment, Plan()):
+    plan = Plan(alerts=False)  # one record a transaction
+    create_topic(deployment, "checkpoints", config=EAGER_COMPACTION)
+    with working(deployment, plan):
         for start in range(0, 80, 10):
             publish(deployment, start, start + 10)
             read(deployment, "decisions", start + 10)
@@ -197,8 +198,8 @@ def test_recovery_after_the_broker_has_compacted_the_checkpoints(deployment):
         time.sleep(0.15)
     eventually(lambda: oldest_offset(deployment) == 16)
     publish(deployment, 80, 100)
-    work_until(deployment, Plan(), 100)
-    assert differences(deployment, expected_topics(Plan(), feed(0, 100))) == []
+    work_until(deployment, plan, 100)
+    assert differences(deployment, expected_topics(plan, feed(0, 100))) == []
 
 
 def oldest_offset(deployment):

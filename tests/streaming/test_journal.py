@@ -16,7 +16,15 @@ from pipeline.stages.stage import Flow
 from pipeline.topics.setup import MIN_MESSAGE_BYTES
 from producers.observation.batch import Batch
 from tests.kafka_support import differences, expected_topics, read, send
-from tests.streaming.helpers import create_topic, feed, publish, values, work_until, working
+from tests.streaming.helpers import (
+    EAGER_COMPACTION,
+    create_topic,
+    feed,
+    publish,
+    values,
+    work_until,
+    working,
+)
 from tests.streaming.test_refusals import refusal, reset
 from tests.support import eventually
 
@@ -113,9 +121,8 @@ LARGEST = tuple(f"online-bh,horizon={fdr.MAX_KEPT - n}" for n in range(MAX_SHADO
 
 
 def test_the_largest_state_goes_through_the_smallest_topic_and_its_compaction(deployment):
-    eager = {"segment.ms": "100", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}
-    smallest = {"cleanup.policy": "compact", "max.message.bytes": str(MIN_MESSAGE_BYTES)}
-    create_topic(deployment, "checkpoints", config=smallest | eager)
+    smallest = {"max.message.bytes": str(MIN_MESSAGE_BYTES)}
+    create_topic(deployment, "checkpoints", config=EAGER_COMPACTION | smallest)
     plan, unbroken = Plan(shadows=LARGEST), Chain(Plan(shadows=LARGEST), 0)
     for stop in (500, 1000, 1500):
         publish(deployment, stop - 500, stop)
