@@ -1,4 +1,4 @@
-"""`make bench`: run the benchmarks and write their tables into docs/performance.md."""
+"""`make bench`: run the benchmarks and write their tables into docs/evidence/performance.md."""
 
 import importlib
 import statistics
@@ -12,7 +12,7 @@ from bluewatch.cli.logs import quiet_libraries
 from bluewatch.cli.terminal import say
 
 SUITES = ("worker", "latency", "procedures", "replay", "ais")
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+PAGE = Path(__file__).parent.parent / "docs" / "evidence" / "performance.md"
 
 
 def number(value: float) -> str:

@@ -1,6 +1,7 @@
 """Online false-discovery-rate control for streams of p-values.
 
-`replay` tests a recording, and `pipeline.fdr` has the procedures themselves.
+`replay` tests a recording, and `Calibration` makes p-values of a classifier's scores.
+`pipeline.fdr` has the procedures themselves.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,9 @@ from producers.base.errors import BluewatchError
 
 if TYPE_CHECKING:
     from bluewatch.api import Result, replay
+    from producers.calibration import Calibration
 
-__all__ = ["BluewatchError", "Result", "replay"]
+__all__ = ["BluewatchError", "Calibration", "Result", "replay"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,9 +17,11 @@ from pipeline.replay.engine import Outcome
 from pipeline.stages.outputs import ALERTS, DECISIONS, Output
 from producers.base.arrays import Ints
 from producers.base.errors import BluewatchError
+from producers.calibration import Calibration
 from producers.observation.batch import Batch
 from producers.recording import read_recording
 from producers.tables.output import to_arrow
+from producers.tables.stream import source_name
 
 _DEFAULTS = ("--alerts", "--no-no-alerts")
 """What `alerts=True` and `no_alerts=False` would spell."""
@@ -57,14 +60,25 @@ def replay(source: Any, /, **options: Any) -> Result:
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if path is None and not (hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")):
         raise OptionError(f"Give a path, or a pandas, polars or Arrow table, not {type(source)}.")
+    if isinstance(calibration := options.get("calibration"), str | os.PathLike | None):
+        calibration = None
+    else:  # its scores, or a `Calibration`
+        if not isinstance(calibration, Calibration):
+            calibration = Calibration(calibration, options.get("score_tail", "upper"))
+        options["calibration"] = "given"
     try:
         given = _parser.main(list(_arguments(options)), "replay", standalone_mode=False)
     except click.ClickException as error:
         raise OptionError(error.format_message()) from None
     outcomes: list[Outcome] = []
     reading = given.pop("options")
+    reading.calibration = calibration or reading.calibration
     summary = run.replay(
-        path, lambda: read_recording(path or source, reading), each=outcomes.append, **given
+        Path(source_name(path)).name,
+        reading.files(path),
+        lambda: read_recording(path or source, reading),
+        each=outcomes.append,
+        **given,
     ).result()
     for warning in _warnings(summary):
         warnings.warn(warning, stacklevel=2)

@@ -18,7 +18,9 @@ def _options(**fields: Any) -> "ReadOptions":
 
 
 def _column(option: str, what: str) -> Decorator:
-    return click.option(f"--{option}-column", metavar="NAME", help=f"The column of {what}.")
+    return click.option(
+        f"--{option.replace('_', '-')}-column", metavar="NAME", help=f"The column of {what}."
+    )
 
 
 recording_options = bundle(
@@ -31,6 +33,18 @@ recording_options = bundle(
         type=click.Choice(["upper", "lower", "both"]),
         default="upper",
         help="Which z-scores are suspect.",
+    ),
+    score_column=_column("score", "a classifier's scores, to turn into p-values"),
+    calibration=click.option(
+        "--calibration",
+        metavar="FILE",
+        help="Its scores on ordinary traffic: a table with the same column, or a list.",
+    ),
+    score_tail=click.option(
+        "--score-tail",
+        type=click.Choice(["upper", "lower"]),
+        default="upper",
+        help="Whether high or low scores are suspect.",
     ),
     **{f"{f.option}_column": _column(f.option, f"`{f.name}`, or 'none'") for f in FIELDS[1:]},
     encoding=click.option(

@@ -1,8 +1,7 @@
 """One replay, from its batches to its files."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.replay.engine import Engine, LocalEngine, Outcome
@@ -21,15 +20,15 @@ class Files(NamedTuple):
 
 
 def replay(
-    source: str | None,
+    title: str,
+    inputs: Sequence[str],
     read: Callable[[], Iterable[Batch]],
     plan: Plan,
     deployment: Deployment | None,
     files: Files,
     each: Callable[[Outcome], None],
 ) -> Summary:
-    """`source` is the file that `read` opens, if it is one. What can fail early, does."""
-    inputs = [source] if source else []
+    """`inputs` are the files that `read` opens. What can fail early, does."""
     engine: Engine = LocalEngine(plan)
     with ExitStack() as stack:
         if files.out:
@@ -55,6 +54,5 @@ def replay(
                 report.add(outcome)
             each(outcome)
         if files.report:
-            title = "standard input" if source == "-" else Path(source or "A table").name
             report.write(page, title, summary)
     return summary

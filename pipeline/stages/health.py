@@ -5,10 +5,20 @@ from typing import Any
 import numpy as np
 
 from pipeline.fdr.health import FeedHealth
+from pipeline.stages.floor import floor_of
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import Flow, Status
+from producers.base.arrays import Floats
+from producers.observation.batch import Batch
 
 _STUCK = 5
+
+
+def _as_sent(batch: Batch) -> Floats:
+    """A p-value that got a draw stands for any smaller one, and is no sign of a floor to set."""
+    if "tested_p" not in batch:
+        return batch.p_value
+    return np.where(batch.p_value <= floor_of(batch, None), 0.0, batch.p_value)
 
 
 class Health:
@@ -19,7 +29,7 @@ class Health:
 
     def process(self, flow: Flow) -> Flow:
         batch = flow.batch
-        marks = self._health.observe(batch.p_value, batch.level, batch.rejected)
+        marks = self._health.observe(_as_sent(batch), batch.level, batch.rejected)
         return flow.add(miscalibrated=marks)
 
     def save(self) -> bytes:
@@ -39,7 +49,7 @@ class AlertHealth(Health):
     """
 
     def process(self, flow: Flow) -> Flow:
-        p = flow.batch.p_value
+        p = _as_sent(flow.batch)
         self._health.observe(p, np.zeros(len(p)), np.zeros(len(p), np.bool_))
         return flow
 

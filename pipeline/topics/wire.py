@@ -36,6 +36,8 @@ def read(source: Topic, records: Sequence[Record]) -> Flow:
         for row in np.flatnonzero(~np.isnan(drawn)).tolist():
             batch.records[row].tested_p = None  # it goes on as a column
         drawn[(drawn < 0) | (drawn > 1)] = np.nan
+        if np.isnan(drawn).all():
+            del batch.tested_p
     return Flow(batch, unseen + Tally(invalid=len(batch.invalid)))
 
 

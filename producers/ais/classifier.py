@@ -48,8 +48,7 @@ def calibrate(
             f"{in_words(untested)}). Give longer tracks, or a smaller --window or --min-fixes."
         )
     scores, vessels = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(scores, kind="stable")
-    return Calibration(score.name, windowing, scores[order], vessels[order], score.ceiling)
+    return Calibration(score.name, windowing, scores, vessels, score.ceiling)
 
 
 def _rated(source: Source, score: Score, windowing: Windowing) -> Iterator[tuple[Floats, Ints]]:

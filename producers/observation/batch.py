@@ -83,6 +83,13 @@ class Batch:
         setattr(self, name, column)
         return column
 
+    def has(self, name: str) -> bool:
+        """Whether any row may have a value in this field. Quicker than making its column."""
+        if name in self or "records" not in self:
+            return name in self
+        values = list(map(attrgetter(name), self.records))
+        return values.count(None) < len(values)
+
     def add(self, **columns: Any) -> "Batch":
         """With more columns. To change a field of the observation, use `rewrite`."""
         return _made({**vars(self), **columns})

@@ -58,6 +58,7 @@ FIELDS = (
     Field("lon", Kind.NUMBER, "lon", "lon longitude lng long"),
     Field("reason", Kind.TEXT, "reason", "reason"),
     Field("details", Kind.OBJECT, "details", "details"),
+    Field("p_floor", Kind.NUMBER, "p_floor", "pfloor"),
 )
 BY_NAME = {field.name: field for field in FIELDS}
 

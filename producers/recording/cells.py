@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags, Floats, Ints
+from producers.calibration import Calibration
 from producers.observation import columns
 from producers.observation.batch import Batch, InvalidRow
 from producers.observation.encoding import as_object, excess
@@ -167,8 +168,8 @@ def _leave_out_excess(fields: dict[str, Any], cells: Cells, valid: Flags) -> Non
 class Converter:
     """Turns one recording's cells into batches."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, options: ReadOptions, calibration: Calibration | None = None) -> None:
+        self._options, self._calibration = options, calibration
         self._label_is_truth: bool | None = None
 
     def batch(self, cells: Cells) -> Batch:
@@ -186,9 +187,12 @@ class Converter:
 
         p_value = numbers(cells.fields["p_value"])
         refuse("p_value", ~np.isfinite(p_value), "is not a number")
-        if self._options.z_column:
+        if self._calibration:
+            p_value = self._calibration.p_values(p_value)
+        elif self._options.z_column:
             p_value = self._tail(p_value)
-        refuse("p_value", (p_value < 0) | (p_value > 1), "is not between 0 and 1")
+        elif not self._options.unbounded:
+            refuse("p_value", (p_value < 0) | (p_value > 1), "is not between 0 and 1")
         p_value += 0.0  # -0.0 becomes 0.0
         truth = self._truth(cells, valid)
         refuse("truth", truth == _UNREADABLE, "is neither 1 nor 0 (see --truth-column)")
@@ -202,6 +206,8 @@ class Converter:
             if kind is Kind.LABEL:
                 too_long = _sizes(fields[name]) > MAX_TEXT_BYTES
                 refuse(name, too_long, f"is longer than {MAX_TEXT_BYTES} bytes")
+        if self._calibration:
+            fields["p_floor"] = np.full(len(valid), self._calibration.p_floor)
         _leave_out_excess(fields, cells, valid)
         batch = Batch(**fields).where(valid)
         invalid.sort(key=lambda row: row.line)

@@ -84,7 +84,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions, final: bool) -> Layo
 
 def _usable(cell: str, options: ReadOptions) -> bool:
     value = number(cell.strip('"'))
-    return math.isfinite(value) if options.z_column else 0 <= value <= 1
+    return math.isfinite(value) if options.unbounded else 0 <= value <= 1
 
 
 def _is_value(cell: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from producers.base.errors import BluewatchError
+from producers.calibration import Calibration
 from producers.observation.schema import BY_NAME
 
 _SHOWN_COLUMNS = 20
@@ -30,15 +31,23 @@ class ReadOptions:
         z_column: str | None = None,
         z_tail: Literal["upper", "lower", "both"] = "upper",
         encoding: str | None = None,
+        score_column: str | None = None,
+        score_tail: Literal["upper", "lower"] = "upper",
+        calibration: str | Calibration | None = None,
         **columns: str | None,
     ) -> None:
         self.z_column, self.z_tail, self.encoding = z_column, z_tail, encoding
+        self.score_tail, self.calibration = score_tail, calibration
+        self.unbounded = bool(z_column or score_column)
+        """Whether the column that stands for the p-values may hold any number."""
+        self.by_name_only = False
         fields = {f"{field.option}_column": name for name, field in BY_NAME.items()}
         self._asked = {fields[option]: column for option, column in columns.items() if column}
-        if z_column and "p_value" in self._asked:
-            raise BluewatchError("give --p-column or --z-column, not both.")
-        if z_column:
-            self._asked["p_value"] = z_column
+        if len(given := [*filter(None, (self.asked("p_value"), z_column, score_column))]) > 1:
+            raise BluewatchError("give only one of --p-column, --z-column and --score-column.")
+        self._asked |= dict(zip(["p_value"], given, strict=False))
+        if bool(score_column) != (calibration is not None):
+            raise BluewatchError("--score-column and --calibration go together.")
         try:
             "".encode(encoding or "utf-8")
         except LookupError:
@@ -47,6 +56,17 @@ class ReadOptions:
     def asked(self, field: str) -> str | None:
         """The column that the user named for a field."""
         return self._asked.get(field)
+
+    def files(self, source: object) -> list[str]:
+        """Those that reading `source` opens."""
+        return [name for name in (source, self.calibration) if isinstance(name, str)]
+
+    def for_calibration(self, column: str | None) -> "ReadOptions":
+        """To read ordinary scores as they stand, into `p_value`. With no column, from a list."""
+        truth = None if self.requires("truth") else self.asked("truth")
+        options = ReadOptions(encoding=self.encoding, p_column=column, truth_column=truth)
+        options.unbounded = options.by_name_only = True
+        return options
 
     def position(self, field: str) -> int:
         """The number that the user gave for the field's column, or 0."""
@@ -61,6 +81,8 @@ class ReadOptions:
         asked = self.asked(field)
         if asked and (asked in names or not fold(asked).strip("0123456789")):
             return [column for column, name in enumerate(names) if name == asked]
+        if self.by_name_only and field == "p_value" and not asked:
+            return []
         wanted = [fold(asked)] if asked else BY_NAME[field].usual.split()
         folded = list(map(fold, names))
         found = [column for column, name in enumerate(folded) if name in wanted]
@@ -100,5 +122,5 @@ class ReadOptions:
             return BluewatchError(f"there is no column {asked!r}. The columns are: {listed}.")
         return BluewatchError(
             f"found no column of p-values among: {listed}. "
-            "Name it with --p-column, or a column of z-scores with --z-column."
+            "Name it with --p-column, or a column of scores with --z-column or --score-column."
         )

@@ -6,7 +6,11 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
+from producers.base.arrays import ALTERNATIVE
 from producers.base.errors import BluewatchError
+from producers.calibration import Calibration
 from producers.observation.batch import Batch, InvalidRow
 from producers.recording.arrow import read_parquet, read_table
 from producers.recording.cells import Cells, Converter
@@ -27,7 +31,7 @@ def read_recording(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Ba
 
     A batch may hold invalid rows only. A recording without one valid row is an error.
     """
-    converter = Converter(options)
+    converter = Converter(options, _calibration(options))
     first_invalid: Sequence[InvalidRow] = []
     usable = False
     with naming_errors(source), ExitStack() as stack:
@@ -47,6 +51,24 @@ def read_recording(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Ba
         if not usable:
             why = "".join(f" Line {row.line}: {row.reason}." for row in first_invalid)
             raise BluewatchError(f"it holds no usable p-value.{why}")
+
+
+def _calibration(options: ReadOptions) -> Calibration | None:
+    """Rows that are known alternatives are not ordinary, and are left out."""
+    path = options.calibration
+    if not isinstance(path, str):
+        return path
+    try:
+        batches = list(read_recording(path, options.for_calibration(options.asked("p_value"))))
+    except BluewatchError as error:
+        try:
+            batches = list(read_recording(path, options.for_calibration(None)))
+        except BluewatchError:
+            raise error from None
+    for row in (row for batch in batches for row in batch.invalid):
+        raise BluewatchError(f"{path}, line {row.line}: {row.reason}. Take that row out.")
+    ordinary = [batch.p_value[batch.truth != ALTERNATIVE] for batch in batches]
+    return Calibration(np.concatenate(ordinary), options.score_tail)
 
 
 def _cells(stream: Stream, options: ReadOptions) -> Iterator[Cells]:

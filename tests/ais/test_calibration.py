@@ -9,12 +9,13 @@ from scipy import stats
 
 from pipeline import fdr
 from producers.ais import draws, saved
-from producers.ais.calibration import Calibration, upper_bound
+from producers.ais.calibration import Calibration
 from producers.ais.classifier import calibrate
 from producers.ais.score import reference_score
 from producers.ais.source import Source
 from producers.ais.windows import Windowing
 from producers.base.errors import BluewatchError
+from producers.calibration import upper_bound
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "calibration-v1.arrow"
 WINDOWS = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4)), min_size=1, max_size=30)

@@ -163,7 +163,7 @@ def test_a_named_encoding(recorded):
         ("0\n0.5\n0.7\n", {}, "header that pandas writes"),
         (CLEAN, {"p_column": "q"}, "no column 'q'"),
         (CLEAN, {"time_column": "when"}, "no column 'when'"),
-        (CLEAN, {"p_column": "a", "z_column": "b"}, "not both"),
+        (CLEAN, {"p_column": "a", "z_column": "b"}, "only one of"),
         (CLEAN, {"encoding": "klingon"}, "not known"),
         (CLEAN + "p_value,truth,mmsi\n0.5,0,1\n", {}, "line 5 starts a table with other columns"),
         (b"vessel,p\na,0.5\n\xc6r\xf8,0.5\n", {}, "line 3 is not UTF-8"),

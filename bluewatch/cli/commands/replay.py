@@ -64,12 +64,14 @@ def command(
     from bluewatch.cli.results import show_summary
     from bluewatch.cli.sources import open_recording
     from pipeline.replay.run import replay
+    from producers.tables.stream import source_name
 
     if as_json and "-" in files:
         raise click.UsageError("--json needs standard output for itself.")
     with progress("rows") as advance:
         summary = replay(
-            file,
+            Path(source_name(file)).name,
+            options.files(file),
             lambda: open_recording(file, options),
             plan,
             deployment,
