@@ -199,3 +199,15 @@ def test_bad_input_is_refused_whole(bad):
     with pytest.raises(FdrError):
         alerter.observe(**good | bad)
     assert alerter.state() == Alerter().state()
+
+
+def test_a_table_too_large_for_the_cache_gives_the_same_alerts_in_any_batches():
+    rng = np.random.default_rng(0)
+    vessel, p = rng.integers(1, 60_000, 150_000), rng.random(150_000) ** 3
+    whole, pieces = Alerter().observe(vessel, p, np.zeros(len(p))), Alerter()
+    parts = [
+        pieces.observe(vessel[n : n + 1000], p[n : n + 1000], np.zeros(1000))
+        for n in range(0, len(p), 1000)
+    ]
+    assert whole.fresh.tolist() == sorted(np.unique(vessel, return_index=True)[1])
+    assert whole.level.tolist() == [level for part in parts for level in part.level] != []

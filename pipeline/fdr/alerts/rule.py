@@ -16,7 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from pipeline.fdr.alerts.table import VESSEL, Index, Keys, Records, entry_point, slot_of
+from pipeline.fdr.alerts.table import VESSEL, Index, Keys, Records, entry_point, slot_of, warm
 from pipeline.fdr.alerts.truth import count_alert, count_report
 from producers.base.arrays import Codes, Floats, Ints
 from producers.base.jit import compiled
@@ -36,6 +36,8 @@ _WATCHED = 50.0
 """About this many null reports of the look-back wait for the watchlist's sake."""
 _NEGLIGIBLE = 1e-150
 """A smaller pot is emptied: a long silence would make it denormal, and those are slow."""
+_CACHED, _AHEAD = 32_768, 128
+"""With more vessels than the first, the second is how many are fetched from memory at a time."""
 
 COUNTS = ["vessels", "remembered", "flagged", "late"]
 COUNTS += ["suspects", "labelled", "true_alerts", "false_alerts"]
@@ -228,6 +230,8 @@ def _run(
             return -1 - i, 0, 0
     start = row
     for row in range(start, len(p)):
+        if row % _AHEAD == 0 and books["remembered"] > _CACHED:
+            fresh[new] = warm(index, vessels, keys[row : row + _AHEAD])  # a place not yet in use
         if keys[row] == 0:
             books["reports"] += 1
             continue

@@ -37,10 +37,32 @@ def entry_point(function: Any, *arguments: Any) -> Any:
 
 
 @compiled
+def _home(index: Index, key: np.uint64) -> int:
+    return int(np.int64(((key ^ (key >> np.uint64(32))) * _GOLDEN) >> np.uint64(32))) & (
+        len(index) - 1
+    )
+
+
+@compiled
+def warm(index: Index, vessels: Records, keys: Keys) -> int:
+    """Bring these vessels into the processor's cache. The result means nothing, but must be stored.
+
+    With no branch between them, the reads wait for memory together and not in turn.
+    """
+    total = 0
+    for key in keys:
+        total += index[_home(index, key)]
+    for key in keys:
+        slot = _home(index, key)
+        for position in (index[slot], index[(slot + 1) & (len(index) - 1)]):
+            total += vessels[max(position, 0)]["truth"]
+    return total
+
+
+@compiled
 def slot_of(index: Index, vessels: Records, key: np.uint64) -> int:
     """Where `key` is in the index, or where it would go."""
-    mask = len(index) - 1
-    slot = int(np.int64(((key ^ (key >> np.uint64(32))) * _GOLDEN) >> np.uint64(32))) & mask
+    mask, slot = len(index) - 1, _home(index, key)
     while index[slot] >= 0 and vessels[index[slot]]["key"] != key:
         slot = (slot + 1) & mask
     return slot
