@@ -1,4 +1,4 @@
-"""Prints the figures in docs/paced.md: the power of `paced` beside the other procedures.
+"""Prints the figures in docs/evidence/paced.md: the power of `paced` beside the other procedures.
 
 python -m benchmarks.power [AIS_P_VALUES.csv]
 """

@@ -40,7 +40,7 @@ def create(
 ) -> "Tester":
     """A fresh tester: one of `partitions` that keep the bound `alpha` on their merged output.
 
-    `params` are the procedure's own (docs/procedures.md). `lambda_` stands for `lambda`.
+    `params` are the procedure's own (docs/reference/procedures.md). `lambda_` stands for `lambda`.
     """
     from pipeline.fdr.tester import Tester
 

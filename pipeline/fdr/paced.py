@@ -2,7 +2,7 @@
 
 Every pot offers a fraction of what it holds, and the level is min(lambda, (tau - lambda) times
 all offers). A test with lambda < p <= tau costs each pot its offer, and a discovery refills them.
-tau is 1 unless discarding is on. docs/paced.md has the rule as a table, and the proof.
+tau is 1 unless discarding is on. docs/evidence/paced.md has the rule as a table, and the proof.
 
 A vessel's reports may share their noise, so its discoveries must hardly raise its own next levels.
 A repeat therefore gets no offer from the burst pot, and its reward goes to the slow pot. Until

@@ -1,4 +1,4 @@
-"""Recorded p-values: CSV and its relatives, JSON Lines and Parquet. See docs/recordings.md."""
+"""Recorded p-values: CSV and its relatives, JSON Lines and Parquet. See docs/reference/files.md."""
 
 from producers.recording.options import ReadOptions
 from producers.recording.reader import read_recording

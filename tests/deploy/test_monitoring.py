@@ -223,5 +223,5 @@ def check_every_metric_is_documented(worker):
         for sample in worker.samples()
         if sample.name.startswith("bluewatch_")
     }
-    page = (ROOT / "docs" / "monitoring.md").read_text()
+    page = (ROOT / "docs" / "reference" / "metrics.md").read_text()
     assert exported == set(re.findall(r"^\| `bluewatch_(\w+)`", page, re.MULTILINE))

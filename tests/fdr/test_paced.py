@@ -1,4 +1,4 @@
-"""`paced` against docs/paced.md: its rule, the conditions of its proof, and its power."""
+"""`paced` against docs/evidence/paced.md: its rule, the conditions of its proof, and its power."""
 
 import base64
 import json
