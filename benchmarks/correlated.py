@@ -1,4 +1,4 @@
-"""Prints the figures in docs/evidence/paced.md for correlated reports: `paced` with and without vessel ids.
+"""Prints the figures in docs/evidence/paced.md for correlated reports, with and without ids.
 
 python -m benchmarks.correlated [AIS_P_VALUES.csv ...]
 """

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 
 from pipeline.stages.plan import Plan
 from tests.kafka_support import send
-from tests.streaming.helpers import work_until
+from tests.streaming.helpers import create_topic, work_until
 from tests.support import ROOT, eventually
 
 
@@ -23,6 +23,7 @@ async def abort_an_alert(deployment):
 
 
 def test_the_consumer_prints_old_and_new_alerts_and_no_aborted_one(deployment, tmp_path):
+    create_topic(deployment, "observations")
     jump = {"p_value": 1e-9, "vessel_id": "219000606", "reason": "jumped 50 km"}
     send(deployment, [jump, jump, {"p_value": 0.4, "vessel_id": "219000607"}])
     work_until(deployment, Plan(), 3)

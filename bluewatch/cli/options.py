@@ -130,7 +130,7 @@ _plan_options = functools.partial(
         "--procedure",
         metavar="NAME",
         default=_DEFAULT.procedure,
-        help="The online procedure: paced, lord, saffron, addis, or another in docs/reference/procedures.md.",
+        help="The procedure: paced, lord, saffron, addis, or one in docs/reference/procedures.md.",
     ),
     alpha=alpha,
     partitions=partitions,

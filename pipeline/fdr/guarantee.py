@@ -1,4 +1,4 @@
-"""What a procedure promises, with and without Red. The proofs are in docs/evidence/procedures.md."""
+"""What a procedure promises, with and without Red. Proofs: docs/evidence/procedures.md."""
 
 from dataclasses import dataclass
 

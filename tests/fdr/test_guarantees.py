@@ -1,4 +1,4 @@
-"""The conditions of the proofs in docs/evidence/procedures.md, and the bounds themselves by simulation."""
+"""The conditions of the proofs in docs/evidence/procedures.md, and the bounds by simulation."""
 
 import numpy as np
 import pytest
