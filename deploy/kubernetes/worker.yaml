@@ -60,7 +60,7 @@ spec:
           # No CPU limit: a worker uses one core at most, and throttling delays its heartbeats.
           resources:
             requests: {cpu: 250m, memory: 512Mi}
-            limits: {memory: 512Mi}
+            limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
