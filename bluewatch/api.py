@@ -59,13 +59,13 @@ def replay(source: Any, /, **options: Any) -> Result:
     """
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if path is None and not (hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")):
-        raise OptionError(f"Give a path, or a pandas, polars or Arrow table, not {type(source)}.")
-    if isinstance(calibration := options.get("calibration"), str | os.PathLike | None):
-        calibration = None
-    else:  # its scores, or a `Calibration`
-        if not isinstance(calibration, Calibration):
-            calibration = Calibration(calibration, options.get("score_tail", "upper"))
+        kind = type(source).__name__
+        raise OptionError(f"Give a path, or a pandas, polars or Arrow table, not a {kind}.")
+    calibration = _calibration(options)
+    if calibration:
         options["calibration"] = "given"
+    if hasattr(source, "iterrows"):
+        options |= _labelled(source, options)
     try:
         given = _parser.main(list(_arguments(options)), "replay", standalone_mode=False)
     except click.ClickException as error:
@@ -101,12 +101,34 @@ for _option in _parser.params:
     _option.envvar = None  # a call means the same in any shell
 
 
+def _calibration(options: Mapping[str, Any]) -> Calibration | None:
+    """The one that is given as an object or as its scores, and not as a file."""
+    given, tail = options.get("calibration"), options.get("score_tail")
+    if isinstance(given, str | os.PathLike | None):
+        return None
+    if not isinstance(given, Calibration):
+        return Calibration(given, tail or "upper")
+    if tail:
+        raise OptionError("A Calibration has its own tail. Leave score_tail out.")
+    return given
+
+
+def _labelled(frame: Any, options: Mapping[str, Any]) -> dict[str, int]:
+    """pandas labels columns with numbers and tuples too. Such a label goes before a position."""
+    labels = list(frame.columns)
+    return {
+        name: labels.index(label) + 1
+        for name, label in options.items()
+        if name.endswith("_column") and not isinstance(label, str) and label in labels
+    }
+
+
 def _arguments(options: Mapping[str, Any]) -> Iterator[str]:
     for name, value in options.items():
         flag = name.replace("_", "-")
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
-        if isinstance(value, bool):
+        if isinstance(value, bool | np.bool_):
             if (switch := f"--{flag}" if value else f"--no-{flag}") not in _DEFAULTS:
                 yield switch
         elif value is not None:

@@ -91,6 +91,35 @@ def test_a_frame_keeps_its_index_and_may_hold_anything():
     assert decisions["details"].to_dict() == {"x": '{"n":1.5}', "z": '{"track":[0,1]}'}
 
 
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        (pd.DataFrame([[0.7, 0.25, 7]]), {"p_column": 1, "vessel_column": 2}),
+        (pd.DataFrame([[0.25, 7]], columns=["x", "x"]), {"p_column": 1, "vessel_column": 2}),
+        (pd.DataFrame({("b", "p"): [0.25], ("mmsi", ""): [7]}), {"p_column": ("b", "p")}),
+        (pd.DataFrame({"p": [0.25], "n": [1], "mmsi": [7]}).set_index(["n", "mmsi"]), {}),
+        (pd.DataFrame({"p": pd.arrays.SparseArray([0.25]), "mmsi": [7], "lat": [1j]}), {}),
+        (pd.DataFrame({"p": [0.25], "mmsi": pd.Categorical([7], [7, "a"])}), {}),
+        (pd.DataFrame({"p": [0.25], "mmsi": [np.float32(7)], "name": [{"\udcc6"}]}, dtype="O"), {}),
+        (pl.DataFrame({"p": [0.25], "mmsi": pl.Series([7], dtype=pl.Int128)}), {}),
+        (pl.DataFrame({"p": [0.25], "mmsi": pl.Series([7], dtype=pl.Object)}), {}),
+        (pa.table([[0.25], [7], [8]], names=["p", "mmsi", "mmsi"]), {}),
+        (pa.table({"p": [0.25], "mmsi": pa.RunEndEncodedArray.from_arrays([1], ["7"])}), {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Line 1. lat")
+def test_odd_columns_and_labels(table, options):
+    decisions = pa.table(bluewatch.replay(table, **options).decisions)
+    assert (column(decisions, "p_value"), column(decisions, "vessel_id")) == ([0.25], ["7"])
+
+
+def test_the_bytes_under_a_null_are_no_vessel():
+    _, *text = pa.array(["a", "b"]).buffers()
+    vessels = pa.Array.from_buffers(pa.string(), 2, [pa.py_buffer(bytes([0b10])), *text])
+    alerts = bluewatch.replay(pa.table({"p": [0.0, 0.0], "mmsi": vessels})).alerts
+    assert column(alerts, "vessel_id") == ["b"]
+
+
 def test_polars_types():
     frame = pl.DataFrame(
         {"z": [5.0], "vessel": ["a"], "truth": [True], "details": [{"n": 1, "s": "x"}]},
@@ -121,6 +150,7 @@ def test_alerts_can_be_switched_off(make):
         ({"alerts": True}, 1),
         ({"no_alerts": False}, 1),
         ({"alerts": False}, None),
+        ({"alerts": np.False_}, None),
         ({"no_alerts": True}, None),
     ]:
         result = bluewatch.replay(table, **options)

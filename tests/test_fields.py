@@ -15,10 +15,12 @@ from hypothesis import strategies as st
 from pipeline.stages.plan import Plan
 from pipeline.topics import wire
 from pipeline.topics.deployment import Topic
+from producers.observation.schema import MAX_DEPTH, MAX_RECORD_BYTES
 from producers.recording import ReadOptions, read_recording
 from producers.tables.output import write_recording
 from tests.kafka_support import read_json, run, send
 from tests.streaming.helpers import records, values, work_until
+from tests.streaming.test_agents import through
 from tests.streaming.test_wire import JSON
 from tests.support import ROOT, bluewatch
 
@@ -95,6 +97,7 @@ def test_through_kafka_to_every_topic_and_the_export(deployment, tmp_path, attac
     [
         ("name", ["a", "b"], '["a","b"]'),
         ("reason", {"code": 7}, '{"code":7}'),
+        ("reason", True, "true"),
         ("lat", "55,5", 55.5),
         ("lat", 55, 55.0),
         ("lat", "NA", None),
@@ -140,6 +143,45 @@ def test_a_table_is_tested_whatever_these_columns_hold(tmp_path):
     warnings = bluewatch("replay", path, "--vessel-column", "none").stderr
     for words in ("Latitude 'north' is not a number", "--encoding", "past 64 KiB"):
         assert words in warnings
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([b"\xff"]).view(pa.string()),
+        pa.array([2**30], pa.date32()),
+        pa.array([0], pa.timestamp("ms", "Mars/Base")),
+        pa.StructArray.from_arrays([[1], [2]], ["a", "a"]),
+    ],
+    ids=["not UTF-8", "far date", "unknown zone", "a name twice"],
+)
+def test_parquet_is_tested_whatever_these_columns_hold(tmp_path, column):
+    table = pa.table([column, [0.5], ["second"]], names=["reason", "p", "reason"])
+    pyarrow.parquet.write_table(table, tmp_path / "odd.parquet")
+    assert loaded(tmp_path / "odd.parquet", name_column="3")[0] == [
+        {"p_value": 0.5, "name": "second", "reason": "\ufffd"}
+    ]
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        b'"reason":["' + b'\\"' * (MAX_RECORD_BYTES // 2 - 30) + b'"]',
+        b'"details":' + b"[" * (MAX_DEPTH - 1) + b"]" * (MAX_DEPTH - 1),
+        b'"details":"' + b'{\\"a\\":' * MAX_DEPTH + b"1" + b"}" * MAX_DEPTH + b'"',
+    ],
+    ids=["doubles in size", "deep list", "deep object in a string"],
+)
+def test_a_record_at_the_limits_gets_past_red(field):
+    topics = through(Plan(attack="blind", zeta=0), [b'{"p_value":0,"vessel_id":1,%s}' % field])
+    assert (len(topics[Topic.ALERTS]), topics[Topic.DEAD_LETTERS]) == (1, [])
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r"])
+def test_details_go_on_one_line(line_end):
+    record = b'{"p_value":0.5,"details":{%s"a":1}}' % line_end
+    batch = wire.read(Topic.OBSERVATIONS, records([record])).batch
+    assert values(wire.outbox(batch)) == [record.replace(line_end, b"")]
 
 
 def test_columns_with_other_names(tmp_path):

@@ -74,7 +74,11 @@ def test_replay_takes_scores_and_needs_no_floor(tmp_path, ordinary):
 
 @pytest.mark.parametrize(
     ("ordinary", "words"),
-    [("p,mmsi\n0.5,1\n", "no column 'loss'"), ("loss\n1\n2\nNA\n", "line 4: loss 'NA'")],
+    [
+        ("p,mmsi\n0.5,1\n", "no column 'loss'"),
+        ("loss\n1\n2\nNA\n", "line 4: loss 'NA'"),
+        ('id,loss\na,980\nb,"1,250"\n', "line 3: is the comma in '1,250' a decimal mark"),
+    ],
 )
 def test_a_calibration_is_never_guessed(tmp_path, ordinary, words):
     (tmp_path / "ordinary.csv").write_text(ordinary)
@@ -82,6 +86,22 @@ def test_a_calibration_is_never_guessed(tmp_path, ordinary, words):
         bluewatch.replay(FEED, score_column="loss", calibration=tmp_path / "ordinary.csv")
     with pytest.raises(bluewatch.BluewatchError, match="go together"):
         bluewatch.replay(FEED, score_column="loss")
+
+
+def test_a_comma_in_a_score_is_a_decimal_mark_only_if_it_cannot_mark_thousands():
+    def p_values(*scores):
+        feed = pd.DataFrame({"loss": scores})
+        return bluewatch.replay(feed, score_column="loss", calibration=[1, 2, 3]).decisions.p_value
+
+    assert p_values("980", "1,250", "0,250").tolist() == [0.25, 0.75, 1]
+    with pytest.raises(bluewatch.BluewatchError, match="line 2: is the comma"):
+        p_values("980", "1,250")
+
+
+def test_a_calibration_keeps_its_own_tail():
+    options = {"score_column": "loss", "calibration": bluewatch.Calibration(ORDINARY)}
+    with pytest.raises(bluewatch.BluewatchError, match="its own tail"):
+        bluewatch.replay(FEED, score_tail="lower", **options)
 
 
 def test_produce_sends_the_floor_with_each_p_value(deployment, tmp_path):

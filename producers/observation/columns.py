@@ -66,11 +66,13 @@ def as_text(value: object) -> str | None:
     """A JSON or Parquet value as a CSV file would hold it."""
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, np.floating):
+        value = float(value)
     if isinstance(value, float) and math.isnan(value):
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))  # pandas turns integer ids into floats when one is missing
-    if isinstance(value, dict | list):
+    if isinstance(value, bool | dict | list | tuple | np.ndarray):
         return msgspec.json.encode(value, enc_hook=_plain).decode()
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN, Codes, Flags, Floats, Ints
+from producers.base.errors import BluewatchError
 from producers.calibration import Calibration
 from producers.observation import columns
 from producers.observation.batch import Batch, InvalidRow
@@ -24,7 +25,9 @@ MAX_TEXT_BYTES = 512
 
 _NUMBER = r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,4})?"
 _SPELLED_NUMBER = re.compile(rf"'?(?P<number>{_NUMBER})\s*(?P<percent>%?)")
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?\s*")
 _UNREADABLE = -2
+_TOO_LONG = f"takes the record past {MAX_RECORD_BYTES >> 10} KiB"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "none", "unknown", "-", "?", ".")
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "alternative", "anomaly", "h1"), ALTERNATIVE),
@@ -86,6 +89,21 @@ def numbers(column: pa.Array) -> Floats:
     return values
 
 
+def _refuse_thousands(cells: Cells) -> None:
+    """Scores, unlike p-values, can be that large: beside 980, "1,250" may be either number."""
+    column = cells.fields["p_value"]
+    if column.type != pa.string():
+        return
+    commas = columns.to_flags(pc.match_substring(column, ","))
+    if commas.any() and np.isfinite(numbers(column)[~commas]).any():
+        texts = _at(column, commas)
+        if all(_THOUSANDS.fullmatch(text or "") for text in texts):
+            raise BluewatchError(
+                f"line {cells.lines[commas][0]}: is the comma in {shown(texts[0])} a decimal mark? "
+                "Write the scores with a decimal point, and with no mark for thousands."
+            )
+
+
 def _at(column: pa.Array, rows: Flags) -> list[str | None]:
     return [columns.as_text(value) for value in column.filter(columns.from_numpy(rows)).to_pylist()]
 
@@ -105,11 +123,11 @@ def _truth(column: pa.StringArray) -> Codes:
 
 
 def _tidy(column: pa.StringArray) -> pa.StringArray:
-    """Without spaces at either end, and null where that leaves nothing."""
+    """Without spaces at either end, null where that leaves nothing, and no bytes under a null."""
     if column.null_count == len(column):
         return column
     offsets, data = columns.text_buffers(column)
-    if len(data) and np.diff(offsets).all():
+    if len(data) and not column.null_count and np.diff(offsets).all():
         ends = data.take(offsets[:-1]), data.take(offsets[1:] - 1)
         if all((end.view(np.int8) > ord(" ")).all() for end in ends):
             return column
@@ -157,11 +175,7 @@ def _leave_out_excess(fields: dict[str, Any], cells: Cells, valid: Flags) -> Non
         for row, record in zip(rows, Batch(**fields).take(rows).records, strict=True):
             for name in excess(record):
                 kept[name][row] = False
-                cells.omit(
-                    name,
-                    int(cells.lines[row]),
-                    f"takes the record past {MAX_RECORD_BYTES >> 10} KiB",
-                )
+                cells.omit(name, int(cells.lines[row]), _TOO_LONG)
         fields |= {name: _only(fields[name], rows) for name, rows in kept.items() if not rows.all()}
 
 
@@ -185,6 +199,8 @@ class Converter:
                     what = f"{shown(text)} {fault}" if text else "is missing"
                     invalid.append(InvalidRow(line, f"{name} {what}"))
 
+        if self._options.unbounded and not self._options.z_column:
+            _refuse_thousands(cells)
         p_value = numbers(cells.fields["p_value"])
         refuse("p_value", ~np.isfinite(p_value), "is not a number")
         if self._calibration:

@@ -30,7 +30,8 @@ def epoch_seconds(time: pa.StringArray, *, strict: bool = True) -> Floats:
             instants = time.cast(pa.timestamp("ns", zone))
         except pa.ArrowInvalid:
             continue
-        return np.where(present(instants), to_numpy(instants, np.int64) / 1e9, np.nan)
+        microseconds = to_numpy(instants, np.int64) // 1000  # all that `_read` keeps
+        return np.where(present(instants), microseconds / 1e6, np.nan)
     values = to_list(time)
     read = dict.fromkeys(values, np.nan)
     for text in filter(None, read):

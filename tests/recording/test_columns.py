@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from producers.base.errors import BluewatchError
 from producers.observation import columns
+from producers.observation.batch import Batch
+from producers.observation.schema import Observation
 from producers.tables.times import epoch_seconds
 from tests.support import ROOT
 
@@ -31,6 +33,13 @@ def test_numbers_and_flags_survive_the_round_trip_and_slicing(values, start):
     assert columns.to_flags(columns.from_numpy(known)[start:]).tolist() == known[start:].tolist()
 
 
+def test_a_rewrite_leaves_the_batch_alone():
+    batch = Batch(records=[Observation(0.5)])
+    changed = batch.rewrite("p_value", np.array([0]), np.array([0.25]))
+    found = [(each.p_value[0], each.records[0].p_value) for each in (batch, changed)]
+    assert found == [(0.5, 0.5), (0.25, 0.25)]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -51,6 +60,12 @@ def test_numbers_and_flags_survive_the_round_trip_and_slicing(values, start):
 def test_spellings_of_a_time(text):
     seconds = epoch_seconds(columns.texts([text, None, text]))
     np.testing.assert_array_equal(seconds, [ONE_AM, np.nan, ONE_AM])
+
+
+def test_a_time_does_not_depend_on_its_neighbours():
+    text = "2020-06-30T01:00:00.999999999Z"
+    alone, together = (epoch_seconds(columns.texts(t))[0] for t in ([text], [text, "1"]))
+    assert np.floor([alone, together]).tolist() == [ONE_AM, ONE_AM]
 
 
 @pytest.mark.parametrize("text", ["01/02/2020 01:00", "yesterday", "2020-13-01", "1e999"])

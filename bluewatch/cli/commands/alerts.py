@@ -1,5 +1,7 @@
 """`bluewatch alerts`."""
 
+import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -42,12 +44,25 @@ def command(deployment: Deployment, follow: bool, as_json: bool) -> None:
                 if not as_json:
                     click.echo("  ".join(filter(None, describe(msgspec.structs.asdict(alert)))))
                 elif follow:
-                    click.echo(msgspec.json.encode(alert))
+                    _print_json(alert)
             listed += [] if follow else batch.records
-        lists = [record.value or b"" for record in history.newest(Topic.WATCHLIST)]
-        watched = nearest(msgspec.json.decode(each, type=_Watchlist).vessels for each in lists)
+        watched = nearest(_vessels(record.value) for record in history.newest(Topic.WATCHLIST))
         if as_json:
-            click.echo(msgspec.json.encode({"alerts": listed, "watchlist": watched}))
+            _print_json({"alerts": listed, "watchlist": watched})
         else:
             say(f"{len(listed):,} alerts on {deployment.topic(Topic.ALERTS)}.")
             print_watchlist(watched)
+
+
+def _vessels(watchlist: bytes | None) -> list[dict[str, Any]]:
+    try:
+        return msgspec.json.decode(watchlist or b"", type=_Watchlist).vessels
+    except ValueError as error:
+        say(f"Left out a record that is no watchlist: {error}")
+        return []
+
+
+def _print_json(value: object) -> None:
+    """In ASCII, since Unicode has further characters that steer a terminal."""
+    text = msgspec.json.encode(value).decode()
+    click.echo(re.sub("[^\0-~]+", lambda others: json.dumps(others[0])[1:-1], text))
