@@ -17,9 +17,11 @@ from pipeline.checkpoints import journal
 from pipeline.checkpoints.format import FORMAT
 from pipeline.fdr.alerts import Alerter
 from pipeline.fdr.vessels import as_keys
+from pipeline.stages.alerts import WATCHED
 from pipeline.stages.plan import Plan
 from pipeline.topics.deployment import Topic
 from pipeline.topics.roles import TESTER
+from pipeline.topics.setup import MIN_MESSAGE_BYTES
 from pipeline.worker.split_vessels import LOOK_SECONDS
 from tests.kafka_support import Worker, read, read_json, run, send, where
 from tests.streaming.helpers import (
@@ -121,6 +123,31 @@ def test_a_suspect_whose_every_report_is_stolen_counts_as_missed():
     assert (figures["vessels"], figures["flagged"], figures["power"]) == (2, 1, 0.5)
 
 
+def test_an_alert_shows_the_draw_that_was_tested():
+    topics = through(Plan(p_floor=1e-4), [{"p_value": 1e-4, "vessel_id": 1}])
+    [alert], [decision] = topics[Topic.ALERTS], topics[Topic.DECISIONS]
+    assert alert["tested_p"] == decision["tested_p"]
+
+
+def test_a_watchlist_of_the_longest_records_fits_the_smallest_topic():
+    text = dict.fromkeys(["time", "id", "sensor", "name", "reason"], "\0" * 1800)
+    reports = [{"p_value": 0.01, "vessel_id": chr(n) * 1800, **text} for n in range(14, 26)]
+    watched = through(Plan(), reports)[Topic.WATCHLIST]
+    assert len(watched["vessels"]) == WATCHED
+    assert len(json.dumps(watched)) < MIN_MESSAGE_BYTES
+
+
+def test_evidence_is_dropped_once_its_vessel_is_flagged():
+    topics = Topics()
+    partition = topics.take_over(Plan(), TESTER)
+    kept = []
+    for p_values in ([0.01], [0.01, 0]):
+        topics[Topic.OBSERVATIONS] = records([{"p_value": p, "vessel_id": 1} for p in p_values])
+        topics.run(TESTER, partition)
+        kept.append(len(partition.chain.stages["alerts"].save().evidence))
+    assert kept == [1, 0]
+
+
 def save(path, reports):
     path.write_text("\n".join(map(json.dumps, reports)))
     return path
@@ -178,7 +205,7 @@ def test_alerts_that_starve_while_discoveries_go_on_are_reported(floor, starved)
 
 def test_the_alerts_command(deployment):
     assert "There is no topic" in run(deployment, "alerts").stderr
-    hostile = "\x1b[2J[red]jumped\n219000000  p 0"
+    hostile = "\x1b[2J\x9b[red]jumped\n219000000  p 0"
     first = {
         "p_value": 1e-9,
         "vessel_id": 1,
@@ -192,10 +219,12 @@ def test_the_alerts_command(deployment):
         eventually(lambda: settled(worker) == 2)
         lines = run(deployment, "alerts").stdout.splitlines()
         assert lines[0].startswith("1 Ærø  p 1.0e-09  level ")
-        assert lines[0].endswith(r"at 55.5000, -12.0000  \x1b[2J[red]jumped\n219000000  p 0")
+        assert lines[0].endswith(r"at 55.5000, -12.0000  \x1b[2J\x9b[red]jumped\n219000000  p 0")
         assert "promises nothing" in lines[2]
         assert "near" in lines[3]
-        found = json.loads(run(deployment, "alerts", "--json").stdout)
+        printed = run(deployment, "alerts", "--json").stdout
+        assert printed.strip().isprintable()
+        found = json.loads(printed)
         assert found["alerts"] == read_json(deployment, "alerts")
         assert [vessel["vessel_id"] for vessel in found["watchlist"]] == ["near"]
 
@@ -209,6 +238,8 @@ def test_the_alerts_command(deployment):
                 follower.send_signal(signal.SIGINT)
             assert (follower.stdout.read(), follower.wait()) == (b"", 0)
     assert [alert.key for alert in read(deployment, "alerts")] == [b"1", b"2"]
+    send(deployment, [None], "watchlist")
+    assert "Left out a record that is no watchlist" in run(deployment, "alerts").stderr
 
 
 def test_many_vessels_are_remembered_through_restarts_and_compaction(deployment):

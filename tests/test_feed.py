@@ -1,6 +1,7 @@
 """Routing, pacing and publishing."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from aiokafka.partitioner import DefaultPartitioner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.kafka.fastpath import pack
 from pipeline.stages.routing import by_partition, route
 from pipeline.topics.feed import publish_feed
 from producers import pacing
@@ -90,8 +92,16 @@ def test_produce_publishes_a_recording_keyed_by_vessel(deployment):
 
 
 def test_a_new_producer_takes_over_before_sequence_numbers_run_out(deployment, monkeypatch):
+    sent = Counter()
+
+    def counting(producer, outbox):
+        sent[producer] += len(outbox.keys)
+        return pack(producer, outbox)
+
+    monkeypatch.setattr("pipeline.topics.feed.pack", counting)
     monkeypatch.setattr("pipeline.topics.feed.RECORDS_PER_PRODUCER", 250)
     assert publish_feed(deployment, [BATCH.slice(n, n + 100) for n in range(0, 1000, 100)]) == 1000
+    assert list(sent.values()) == [300, 300, 300, 100]
     assert [o["p_value"] for o in read_json(deployment, "observations")] == BATCH.p_value.tolist()
 
 

@@ -28,11 +28,8 @@ class Checkpoints:
 
     def __init__(self, inspector: Inspector, partitions: int) -> None:
         self._inspector = inspector
-        self._deployment, self._admin, self._log = (
-            inspector.deployment,
-            inspector.admin,
-            inspector.log,
-        )
+        self._deployment = inspector.deployment
+        self._admin, self._log = inspector.admin, inspector.log
         self.partitions = range(partitions)
 
     async def show(self) -> list[dict[str, object]]:
@@ -190,9 +187,7 @@ def _feed_places(standings: Standings) -> dict[int, Place]:
         tester, red = standing.checkpoint, standings[RED][partition].checkpoint
         if tester and tester.settings and not tester.settings.red:
             places[partition] = tester.places[FEED]
-        elif red and (
-            red.settings or tester
-        ):  # Red's mark alone may be older than the tester's run
+        elif red and (red.settings or tester):  # Red's mark alone may predate the tester's run
             places[partition] = red.places[FEED]
     return places
 

@@ -71,6 +71,7 @@ def test_a_live_pipe_is_read_as_it_comes(pipe, start, more):
     pipe.write(more)
     assert gather([next(batches)]).p == [0.25]
     give_up.cancel()
+    assert not pipe.closed
 
 
 def test_json_lines_keep_good_records_among_bad_ones(recorded):

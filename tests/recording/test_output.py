@@ -36,7 +36,7 @@ def batch_of(names, p_value=None):
 def test_what_is_written_reads_back_exactly(tmp_path_factory, suffix, rows):
     path = tmp_path_factory.getbasetemp() / f"written.{suffix}"
     batch = batch_of(*zip(*rows, strict=True))
-    assert write_recording(path, [batch, batch.slice(1, 3)], []) >= len(rows)
+    assert write_recording(path, [batch, batch.slice(1, 3)], []) == len(rows) + len(rows[1:3])
     assert read(path) == gather([batch, batch.slice(1, 3)])
 
 

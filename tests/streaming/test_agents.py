@@ -16,7 +16,7 @@ from pipeline.kafka.connection import Connection
 from pipeline.stages.chain import Chain
 from pipeline.stages.plan import ATTACKS, Plan
 from pipeline.topics.deployment import Deployment, Topic
-from pipeline.topics.roles import roles
+from pipeline.topics.roles import RED, roles
 from pipeline.worker.app import AGENTS
 from pipeline.worker.fetch import Fetch
 from pipeline.worker.job import Job
@@ -152,4 +152,21 @@ def test_a_theft_does_not_move_the_draws_below_the_floor():
         {d["id"]: d["tested_p"] for d in through(plan, values)[Topic.DECISIONS]}
         for plan in (Plan(p_floor=1e-4), Plan(p_floor=1e-4, attack="blind", zeta=0.5))
     ]
+    assert 10 < len(draws[1]) < 40
     assert draws[1].items() < draws[0].items()
+
+
+def test_a_masked_record_loses_its_draw():
+    topics = through(Plan(p_floor=1e-6, attack="mask", zeta=1), [{"p_value": 1e-6}])
+    [decision], [corruption] = topics[Topic.DECISIONS], topics[Topic.CORRUPTIONS]
+    assert (decision["p_value"], decision["rejected"]) == (corruption["forwarded_p"], False)
+    assert corruption["tested_p"] < corruption["p_value"] == 1e-6
+
+
+def test_a_single_theft_comes_once_however_much_another_attack_stole():
+    topics, stolen = Topics(), []
+    for stop, attack in enumerate(["blind", "single", "single"], 1):
+        topics[Topic.OBSERVATIONS] = records([{"p_value": 0, "truth": True}] * stop)
+        topics.run(RED, topics.take_over(Plan(attack=attack, zeta=1), RED))
+        stolen.append(len(topics[Topic.CORRUPTIONS]))
+    assert stolen == [1, 2, 2]

@@ -185,6 +185,26 @@ def test_recovery_reads_only_the_end_of_a_long_checkpoint_log(deployment, monkey
     assert sum(scanned) < 500
 
 
+def test_the_newest_piece_wins_however_far_back_another_lies(deployment):
+    create_topic(deployment, "checkpoints")
+    send(deployment, [b"only"], "checkpoints", key=b"far")
+    send(deployment, [b"%d" % n for n in range(100)], "checkpoints", key=b"near")
+
+    async def newest():
+        async with open_log(deployment.connection) as log:
+            return await log.by_key(deployment.topic("checkpoints"), 0, {b"far", b"near"})
+
+    found = {key: record.value for key, record in asyncio.run(newest()).items()}
+    assert found == {b"far": b"only", b"near": b"99"}
+
+
+def test_a_worker_goes_on_from_the_middle_of_a_batch(deployment):
+    publish(deployment, 0, 100)
+    expire(deployment, "observations", 40)
+    work_until(deployment, Plan(), 60)
+    assert decided(deployment)[0] == (1, "41")
+
+
 def test_recovery_after_the_broker_has_compacted_the_checkpoints(deployment):
     plan = Plan(alerts=False)  # one record a transaction
     create_topic(deployment, "checkpoints", config=EAGER_COMPACTION)

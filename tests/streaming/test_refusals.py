@@ -7,11 +7,17 @@ import pytest
 from aiokafka.admin import NewPartitions
 from msgspec.structs import replace
 
+from pipeline.checkpoints.format import FORMAT
 from pipeline.checkpoints.repair import open_checkpoints
+from pipeline.kafka import clients
 from pipeline.kafka.admin import open_admin
+from pipeline.kafka.outbox import Outbox
 from pipeline.stages.plan import Plan
+from pipeline.topics import roles
 from pipeline.topics.deployment import Topic
 from pipeline.topics.refusal import RefusedError
+from pipeline.topics.setup import MAX_BATCH_BYTES
+from pipeline.topics.transactions import TransactionError, Writer
 from tests.kafka_support import administer, read, read_json, run, send
 from tests.streaming.helpers import (
     create_topic,
@@ -23,7 +29,9 @@ from tests.streaming.helpers import (
     work_until,
     working,
 )
+from tests.streaming.test_agents import through
 from tests.support import eventually
+from tests.test_alerts import fleet
 
 PLAN = Plan(procedure="saffron")
 RED = replace(PLAN, attack="blind")
@@ -99,6 +107,7 @@ def flipped(value):
         (lambda value: value[:-20], "is damaged"),
         (lambda value: value.replace(b'"format":2', b'"format":3'), "upgrade bluewatch"),
         (lambda _: None, "deleted by a tombstone"),
+        (lambda value: FORMAT.seal(replace(FORMAT.open(value), partition=1)), "to partition 1"),
     ],
 )
 def test_an_unreadable_checkpoint(used, spoil, words):
@@ -144,6 +153,36 @@ def test_input_lost_to_retention_can_be_skipped_with_the_state_kept(used):
     work_until(used, PLAN, 130)
     last = read_json(used, "decisions")[-1]
     assert (last["index"], last["id"]) == (130, "150")
+
+
+def test_a_skip_moves_red_and_keeps_the_vessels_that_are_in_pieces(deployment):
+    reports, plan = fleet(3000, 100_000), Plan(attack="blind", zeta=0)
+    create_topic(deployment, "observations")
+    send(deployment, reports[:2000])
+    work_until(deployment, plan, 2000)
+    assert read_json(deployment, "red-checkpoints")[-1]["body"]["state"]["pieces"]
+    send(deployment, reports[2000:])
+    expire(deployment, "observations", 2500)
+    assert run(deployment, "state", "skip", "--yes").returncode == 0
+    work_until(deployment, plan, 2500)
+    unbroken = through(plan, reports[:2000] + reports[2500:])
+    assert read_json(deployment, "alerts") == unbroken[Topic.ALERTS]
+
+
+@pytest.mark.parametrize("role", [roles.TESTER, roles.RED], ids=["tester", "red"])
+def test_a_reset_shuts_out_a_frozen_worker(deployment, role):
+    async def main():
+        writer = Writer(deployment, role, 1, MAX_BATCH_BYTES)
+        try:
+            await writer.fence()
+            await asyncio.to_thread(reset, deployment)
+            await writer.commit([(role.checkpoints, 1, [Outbox.of([b"1"], [b"stale"])])], {})
+        finally:
+            await clients.close(writer.producer)
+
+    work_until(deployment, Plan(partitions=2), 0)
+    with pytest.raises(TransactionError):
+        asyncio.run(main())
 
 
 @pytest.mark.parametrize("refill", [0, 300])
