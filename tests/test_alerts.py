@@ -137,6 +137,12 @@ def test_a_watchlist_of_the_longest_records_fits_the_smallest_topic():
     assert len(json.dumps(watched)) < MIN_MESSAGE_BYTES
 
 
+def test_the_watchlist_changes_when_one_vessel_takes_anothers_place():
+    reports = [{"p_value": p, "vessel_id": v} for p, v in [(0.01, "a"), (0, "a"), (0.05, "b")]]
+    watched = through(Plan(), reports, [1], restarts=())[Topic.WATCHLIST]["vessels"]
+    assert [vessel["vessel_id"] for vessel in watched] == ["b"]
+
+
 def test_evidence_is_dropped_once_its_vessel_is_flagged():
     topics = Topics()
     partition = topics.take_over(Plan(), TESTER)

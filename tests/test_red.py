@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 
 from pipeline import fdr
 from pipeline.stages import draws
-from pipeline.stages.plan import ATTACKS
+from pipeline.stages.chain import Chain
+from pipeline.stages.plan import ATTACKS, Plan
 from pipeline.stages.red import FORGED, MASKED, NONE, STOLEN, Red
+from pipeline.stages.stage import Flow
 from producers.base.arrays import ALTERNATIVE, NULL, UNKNOWN
 from producers.base.errors import BluewatchError
+from producers.observation.batch import Batch
 from tests.fdr.support import create, mixture
 
 P, TRUTH = mixture(1500, seed=5, pi1=0.3)
@@ -93,6 +96,13 @@ def test_a_boost_until_the_theft_is_refused_unless_blue_sees_thefts():
     first, second = plain.test_many([0, 0.9])[0]
     boost = 2 / 0.07720838
     assert result.level == pytest.approx([boost * first, boost * second, second])
+
+
+def test_an_overt_theft_ends_blues_boost_where_red_foresaw():
+    plan = Plan(procedure="lord-boost", params={"until": "theft"}, attack="single", overt=True)
+    foreseen = Red("single", 1, 0, 0, plan.tester(), overt=True).attack(P, TRUTH, 0)
+    decided = Chain(plan, 0).process(Flow(Batch(p_value=P, truth=TRUTH))).batch
+    assert np.array_equal(decided.level, foreseen.level[foreseen.move != STOLEN])
 
 
 @pytest.mark.parametrize(("attack", "zeta"), [("bribe", 0.1), ("blind", 2), ("blind", np.nan)])

@@ -271,6 +271,14 @@ def test_a_run_is_never_used_twice_even_if_the_checkpoints_are_lost(used):
     assert read_json(used, "decisions")[-1]["run"] == 3
 
 
+def test_a_run_is_never_used_twice_even_if_the_decisions_are_lost(used):
+    reset(used)
+    work_until(used, PLAN, 50)
+    delete_topic(used, "decisions")
+    reset(used)
+    assert FORMAT.open(read(used, "checkpoints")[-1].value).run == 3
+
+
 def test_red_can_be_switched_on_and_off_with_no_record_lost_or_repeated(used):
     harmless = replace(RED, zeta=0)
     reset(used)
