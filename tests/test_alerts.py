@@ -244,6 +244,9 @@ def test_the_alerts_command(deployment):
                 follower.send_signal(signal.SIGINT)
             assert (follower.stdout.read(), follower.wait()) == (b"", 0)
     assert [alert.key for alert in read(deployment, "alerts")] == [b"1", b"2"]
+    assert run(deployment, "state", "reset", "--yes").returncode == 0
+    found = json.loads(run(deployment, "alerts", "--json").stdout)
+    assert (len(found["alerts"]), found["watchlist"]) == (2, [])
     send(deployment, [None], "watchlist")
     assert "Left out a record that is no watchlist" in run(deployment, "alerts").stderr
 

@@ -1,6 +1,6 @@
 """What an operator may do to the checkpoints: look, start anew, or skip input that is lost."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
@@ -10,7 +10,9 @@ from pipeline.checkpoints import format as format_
 from pipeline.checkpoints.format import Checkpoint, Place
 from pipeline.checkpoints.recovery import CHOOSE, Inspector, Loss, Standing, open_inspector
 from pipeline.kafka import clients
-from pipeline.topics import setup
+from pipeline.kafka.outbox import Outbox
+from pipeline.stages.stage import Status
+from pipeline.topics import setup, wire
 from pipeline.topics.deployment import Deployment, Topic
 from pipeline.topics.refusal import RefusedError
 from pipeline.topics.roles import RED, TESTER, Role
@@ -72,7 +74,12 @@ class Checkpoints:
                 Checkpoint(p, {topic: at.get(p, Place(0)) for topic, at in starts.items()}, run=run)
                 for p in range(wanted)
             ]
-            await _write(writer, [(role, mark) for role in ROLES for mark in marks])
+            # In one transaction: some partitions reset and others not would overspend the budget.
+            outputs = [_record(role, mark) for role in ROLES for mark in marks]
+            outputs += [
+                (Topic.WATCHLIST, p, [wire.watchlist(p, run, Status())]) for p in range(wanted)
+            ]
+            await writer.commit(outputs, {})
         return {mark.partition: mark.places[FEED].offset for mark in marks}
 
     async def losses(self) -> dict[int, Loss]:
@@ -82,12 +89,12 @@ class Checkpoints:
         async with self._fenced() as (writer, standings):
             losses = await self._inspector.losses(FEED, _feed_places(standings))
             moved = [
-                (role, replace(found, places=found.places | {FEED: place}))
+                _record(role, replace(found, places=found.places | {FEED: place}))
                 for p, place in (await self._beyond(losses, origin)).items()
                 for role in ROLES
                 if (found := standings[role][p].checkpoint) and FEED in found.places
             ]
-            await _write(writer, moved)
+            await writer.commit(moved, {})
 
     async def _look(self) -> Standings:
         """Looking creates nothing, so a topic may be missing."""
@@ -192,10 +199,8 @@ def _feed_places(standings: Standings) -> dict[int, Place]:
     return places
 
 
-async def _write(writer: Writer, checkpoints: Iterable[tuple[Role, Checkpoint]]) -> None:
-    """In one transaction: some partitions reset and others not would overspend the budget."""
-    outputs = [(role.checkpoints, c.partition, [format_.outbox(c)]) for role, c in checkpoints]
-    await writer.commit(outputs, {})
+def _record(role: Role, checkpoint: Checkpoint) -> tuple[Topic, int, list[Outbox]]:
+    return role.checkpoints, checkpoint.partition, [format_.outbox(checkpoint)]
 
 
 def _describe(standing: Standing) -> dict[str, object]:
