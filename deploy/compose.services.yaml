@@ -25,6 +25,7 @@ services:
       BLUEWATCH_ALLOWANCE:
       BLUEWATCH_NO_ALERTS:
       BLUEWATCH_P_FLOOR:
+      BLUEWATCH_P_CEILING:
       BLUEWATCH_SEED:
       BLUEWATCH_LOG_LEVEL:
     healthcheck:

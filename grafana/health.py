@@ -23,6 +23,11 @@ def _of_workers(process_series: str) -> list[Line]:
     return [Line("{{instance}}", f"{process_series} and on (job, instance) {exported('info')}")]
 
 
+def _by_sensor(series: str) -> list[Line]:
+    named = f'label_replace({series}, "sensor", "(none)", "sensor", "")'
+    return [Line("{{sensor}}", f"sum by (sensor) ({named})")]
+
+
 def health() -> Dashboard:
     lag = recorded("lag_records")
     owned = f"count(partition:bluewatch_level:max{{{DEPLOYMENT}}}) or vector(0)"
@@ -95,6 +100,25 @@ def health() -> Dashboard:
                 "s",
                 empty="No records",
                 log=True,
+            ),
+        ],
+        [
+            chart(
+                "Tests by sensor",
+                "P-values tested a second.",
+                _by_sensor(per_second(recorded("tests_total", by="sensor"))),
+                RATE,
+            ),
+            chart(
+                "Discoveries by sensor",
+                "Tests called suspect a second.",
+                _by_sensor(per_second(recorded("discoveries_total", by="sensor"))),
+                RATE,
+            ),
+            chart(
+                "Miscalibrated sensors",
+                "Partitions on which each sensor's p-values do not look valid.",
+                _by_sensor(recorded("miscalibrated", by="sensor")),
             ),
         ],
         [

@@ -9,10 +9,10 @@ DEPLOYMENT = 'deployment="$deployment"'
 ALPHA = f"max(bluewatch_alpha{{{DEPLOYMENT}}})"
 
 
-def recorded(metric: str, *matchers: str) -> str:
-    """One series for each selected partition."""
+def recorded(metric: str, *matchers: str, by: str = "partition") -> str:
+    """One series for each selected partition or, by "sensor", for each of their sensors."""
     selector = ", ".join([DEPLOYMENT, 'partition=~"$partition"', *matchers])
-    return f"partition:bluewatch_{metric}:max{{{selector}}}"
+    return f"{by}:bluewatch_{metric}:max{{{selector}}}"
 
 
 def exported(metric: str) -> str:

@@ -7,10 +7,17 @@ from grafana.panels import NO_ALERTS, RATE, SHARE, TINY, Line, alarm, chart, fig
 from grafana.queries import BLUE, SHADOWS, VESSELS, info, recorded
 
 
+def _partitions_with(alarm: str) -> str:
+    """How many have it on some sensor."""
+    sensors = f"max by (partition) ({recorded(alarm, by='sensor')})"
+    return f"sum({sensors} or 0 * max by (partition) ({recorded('level')}))"
+
+
 def watch() -> Dashboard:
     flagged, late = VESSELS.count("alerts_total"), VESSELS.count("late_alerts_total")
     starved = f"sum({recorded('starved')})"
     miscalibrated = f"sum({recorded('miscalibrated')})"
+    blind, crowded = _partitions_with("blind"), _partitions_with("mostly_suspect")
     return view(
         "Watch",
         "Vessels flagged, the state of the feed, and the tests of single reports.",
@@ -69,8 +76,13 @@ def watch() -> Dashboard:
             ),
             chart(
                 "Partitions with a warning",
-                "When the feed stood as miscalibrated or starved.",
-                [Line("miscalibrated", miscalibrated, "red"), Line("starved", starved, "orange")],
+                "When the feed stood as miscalibrated, mostly suspect, blind or starved.",
+                [
+                    Line("miscalibrated", miscalibrated, "red"),
+                    Line("mostly suspect", crowded, "purple"),
+                    Line("blind", blind, "yellow"),
+                    Line("starved", starved, "orange"),
+                ],
             ),
         ],
         [
@@ -81,13 +93,19 @@ def watch() -> Dashboard:
                 miscalibrated,
             ),
             alarm(
+                "Blind partitions",
+                "Their level is far under the smallest p-value that a sensor can send, so silence "
+                "does not mean that there is no suspect.",
+                blind,
+            ),
+            alarm(
                 "Starved partitions",
                 "Their smallest p-values pile up above the level, so suspects are being missed.",
                 starved,
             ),
             alarm(
                 "Floor to set",
-                "The --p-floor that would let starved partitions make discoveries.",
+                "The --p-floor that gives starved partitions a chance. It may not be enough.",
                 f"max({recorded('starved_floor')}) or 0 * {starved}",
                 TINY,
                 well="Not needed",

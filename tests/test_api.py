@@ -28,6 +28,7 @@ def column(table, name):
 @pytest.mark.parametrize(
     "read", [str, pd.read_parquet, pl.read_parquet, pyarrow.parquet.read_table]
 )
+@pytest.mark.filterwarnings("ignore:Blind", "ignore:Discoveries are out of reach")
 def test_it_gives_what_the_command_gives(tmp_path, read):
     feed, out = tmp_path / "feed.parquet", tmp_path / "out.parquet"
     write_recording(feed, simulate_vessels(Scenario(), 2, 40_000), [])

@@ -70,7 +70,7 @@ def test_a_replay_keeps_the_released_columns_in_their_places(tmp_path):
     result = bluewatch("replay", save(tmp_path / "in.jsonl", ROWS), "--out", "-")
     assert result.stdout.splitlines()[0] == (
         "p_value,vessel_id,time,id,truth,partition,index,level,rejected,tested_p,miscalibrated,"
-        "run,sensor,name,lat,lon,reason,details,p_floor"
+        "run,sensor,name,lat,lon,reason,details,p_floor,p_ceiling"
     )
     (tmp_path / "out.csv").write_text(result.stdout)
     assert loaded(tmp_path / "out.csv")[0] == ROWS

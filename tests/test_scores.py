@@ -57,6 +57,7 @@ OPTIONS = ["--score-column", "loss", "--calibration"]
     ],
     ids=["a table", "a list"],
 )
+@pytest.mark.filterwarnings("ignore:Blind")
 def test_replay_takes_scores_and_needs_no_floor(tmp_path, ordinary):
     FEED.to_csv(tmp_path / "feed.csv", index=False)
     (tmp_path / "ordinary.csv").write_text(ordinary)

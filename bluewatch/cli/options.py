@@ -119,6 +119,13 @@ p_floor = setting(
     type=_OPEN_UNIT,
     help="The classifier's smallest p-value. Each p at or under it is replaced by a draw below it.",
 )
+p_ceiling = setting(
+    "--p-ceiling",
+    type=_OPEN_UNIT,
+    metavar="T",
+    help="The sensor forwards only p-values up to T, so p / T is tested. A record's own p_ceiling "
+    "goes first.",
+)
 seed = setting(
     "--seed", type=click.IntRange(0, 2**63 - 1), default=_DEFAULT.seed, help="Seed of all draws."
 )
@@ -138,6 +145,7 @@ _plan_options = functools.partial(
         "--param", metavar="NAME=VALUE", multiple=True, help="A parameter of the procedure."
     ),
     p_floor=p_floor,
+    p_ceiling=p_ceiling,
     attack=setting("--attack", type=click.Choice(ATTACKS), help="Switch Red on (exercises only)."),
     zeta=setting(
         "--zeta", type=Number(0, 1), default=_DEFAULT.zeta, help="The chance that Red strikes."

@@ -17,7 +17,7 @@ def describe(report: Report) -> list[str]:
     known = {name: value for name, value in report.items() if value is not None}
     text = {name: str(known.get(name, "")) for name in ("time", "vessel_id", "name", "sensor")}
     place = f"at {known['lat']:.4f}, {known['lon']:.4f}" if {"lat", "lon"} <= known.keys() else ""
-    drawn = f" drawn as {known['tested_p']:.1e}" if "tested_p" in known else ""
+    drawn = f" tested as {known['tested_p']:.1e}" if "tested_p" in known else ""
     cells = [
         text["time"],
         f"{text['vessel_id']} {text['name']}".strip(),

@@ -141,18 +141,55 @@ groups:
         annotations:
           summary: The smallest p-values of {{ $labels.deployment }} are too large to be discovered.
           action: >-
-            Calibrate the classifier on more data. Or stop the workers, run `bluewatch state reset`,
-            and start them with --p-floor {{ $value }}.
+            Have the feed send p_floor, or stop the workers, run `bluewatch state reset`, and start
+            them with --p-floor {{ $value }}. That may not be enough: the workers' logs give the
+            calibration size that would reach the level.
+
+      - alert: BluewatchBlind
+        expr: |
+          max by (deployment, sensor, layer) (
+            bluewatch_blind_one_in
+            and on (deployment, partition, sensor, layer) sensor:bluewatch_blind:max
+          ) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.deployment }} is blind{{ with $labels.sensor }} on sensor {{ . }}{{ end }}:
+            the clearest suspect has a 1 in {{ $value | printf "%.0f" }} chance for each report.
+          action: >-
+            {{ $of := printf "{deployment=%q, sensor=%q, layer=%q}" $labels.deployment $labels.sensor $labels.layer -}}
+            Silence does not mean that there is no suspect. Calibrate the classifier on
+            {{ range printf "max(bluewatch_blind_calibration_size%s)" $of | query }}{{ .Value | printf "%.0f" }}{{ else }}more{{ end }}
+            ordinary scores{{ range printf "max(bluewatch_blind_allowance%s)" $of | query }}, or
+            restart the workers with --allowance {{ .Value }} to accept that many false alerts a
+            day{{ end }}.
 
       - alert: BluewatchFeedMiscalibrated
-        expr: sum by (deployment) (partition:bluewatch_miscalibrated:max) > 0
+        expr: sum by (deployment, sensor) (sensor:bluewatch_miscalibrated:max) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The p-values of {{ $labels.deployment }} do not look valid.
+          summary: >-
+            The p-values of {{ with $labels.sensor }}sensor {{ . }} of {{ end }}{{ $labels.deployment }}
+            do not look valid.
           action: >-
-            Distrust decisions marked miscalibrated. Check that the classifier sends every test, not
-            only suspicious ones, and that its calibration fits today's traffic.
+            Distrust decisions marked miscalibrated; the workers' logs name the symptom. Check that
+            the calibration fits today's traffic. A sensor that forwards only p-values up to T must
+            declare that, with the field p_ceiling or --p-ceiling T.
+
+      - alert: BluewatchFeedMostlySuspect
+        expr: sum by (deployment, sensor) (sensor:bluewatch_mostly_suspect:max) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Most records of {{ with $labels.sensor }}sensor {{ . }} of {{ end }}{{ $labels.deployment }}
+            are suspect.
+          action: >-
+            That can be real. More often class probabilities or scores are sent as p-values, or the
+            wrong tail was taken. Send scores with `bluewatch produce --score-column NAME
+            --calibration FILE`.
 
       # Bernstein's inequality: a count of independent events with mean at most m exceeds
       # m + sqrt(2 L m) + 2 L / 3 with chance under exp(-L). Here L = 9.

@@ -50,6 +50,13 @@ groups:
         expr: >-
           max by (deployment, partition, procedure, feed)
           (last_over_time(bluewatch_shadow_false_discoveries_total[2m]))
+      - record: sensor:bluewatch_tests_total:max
+        expr: >-
+          max by (deployment, partition, sensor) (last_over_time(bluewatch_sensor_tests_total[2m]))
+      - record: sensor:bluewatch_discoveries_total:max
+        expr: >-
+          max by (deployment, partition, sensor)
+          (last_over_time(bluewatch_sensor_discoveries_total[2m]))
 
       # A flagged vessel that turns out to be a suspect moves from false to true. So true alerts only
       # rise, and are held like a counter; false ones are held only while no worker gives them.
@@ -81,6 +88,16 @@ groups:
         expr: max by (deployment, partition) (bluewatch_starved_floor)
       - record: partition:bluewatch_miscalibrated:max
         expr: max by (deployment, partition) (bluewatch_miscalibrated)
+      - record: sensor:bluewatch_miscalibrated:max
+        expr: max by (deployment, partition, sensor) (bluewatch_sensor_miscalibrated)
+      - record: sensor:bluewatch_mostly_suspect:max
+        expr: max by (deployment, partition, sensor) (bluewatch_mostly_suspect)
+      # Of the level that matters: the alerts' where a sensor's records name vessels, else the tests'.
+      - record: sensor:bluewatch_blind:max
+        expr: >-
+          max by (deployment, partition, sensor, layer) (bluewatch_blind{layer="alerts"})
+          or on (deployment, partition, sensor)
+          max by (deployment, partition, sensor, layer) (bluewatch_blind)
       - record: partition:bluewatch_shadow_level:max
         expr: max by (deployment, partition, procedure, feed) (bluewatch_shadow_level)
       - record: partition:bluewatch_lag_records:max

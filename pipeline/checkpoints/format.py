@@ -9,6 +9,7 @@ import msgspec
 
 from pipeline import fdr
 from pipeline.checkpoints import journal
+from pipeline.fdr import health
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.outbox import Outbox
 from pipeline.stages.chain import FIRST_RUN
@@ -18,8 +19,11 @@ from pipeline.topics.deployment import Topic
 from producers.base.envelope import Format
 
 
-class Settings(msgspec.Struct, frozen=True):
-    """What may not change while a guarantee runs. Red's attack and zeta may."""
+class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What may not change while a guarantee runs. Red's attack and zeta may.
+
+    The consumer group's name for it is a checksum of its JSON, so a new field needs a default.
+    """
 
     procedure: str
     alpha: float
@@ -28,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True):
     p_floor: float | None
     seed: int
     red: bool
+    p_ceiling: float | None = None
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -35,7 +40,8 @@ class Settings(msgspec.Struct, frozen=True):
         tester = plan.tester()
         params: dict[str, float | str | None] = dict(sorted(tester.params.items()))
         red = plan.attack is not None
-        return cls(tester.name, plan.alpha, params, plan.partitions, plan.p_floor, plan.seed, red)
+        pinned = plan.partitions, plan.p_floor, plan.seed, red, plan.p_ceiling
+        return cls(tester.name, plan.alpha, params, *pinned)
 
     def options(self) -> dict[str, object]:
         """The settings under the names that users give them."""
@@ -45,6 +51,7 @@ class Settings(msgspec.Struct, frozen=True):
             **{f"--param {name}": value for name, value in self.params.items()},
             "--partitions": self.partitions,
             "--p-floor": self.p_floor or "not set",
+            "--p-ceiling": self.p_ceiling or "not set",
             "--seed": self.seed,
             "Red (--attack)": "on" if self.red else "off",
         }
@@ -96,10 +103,11 @@ def _from_format_1(body: dict[str, Any]) -> dict[str, Any]:
     if tester := body.pop("tester", None):
         blue = fdr.restore(base64.b64decode(tester["main"]["snapshot"]))
         body["figures"] = {n: getattr(blue, n) for n in ("tests", "discoveries", "level", "wealth")}
+        monitor = base64.b64decode(tester["health"])[8:]
         states = {
             "floor": blue.tests,
             "blue": tester["main"],
-            "health": base64.b64decode(tester["health"])[8:],
+            "health": {"feed": health.from_format_1(monitor, blue.tests, blue.discoveries)},
             **{f"shadow {name}": state for name, state in tester["shadows"].items()},
         }
     if red := body.pop("red", None):

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from pipeline.fdr.health import LAYERS
 from pipeline.replay.engine import Engine, Outcome
+from pipeline.stages.advice import BlindRun, Review
 from pipeline.stages.alerts import nearest
 from pipeline.stages.outputs import ALERTS
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import NO_PROMISE, Status
-from pipeline.stages.tally import Reading, VesselReading, count, merge
+from pipeline.stages.tally import Reading, VesselReading, merge
 from producers.observation.batch import Batch, InvalidRow
 from producers.observation.encoding import as_dicts
 
@@ -29,7 +33,6 @@ class Summary:
         self._invalid = 0
         self._invalid_rows: list[InvalidRow] = []
         self._omitted: dict[str, InvalidRow] = {}
-        self._miscalibrated = 0
         self.strongest: list[dict[str, Any]] = []
         """The few alerts with the smallest p-values."""
         self._statuses: list[Status] | None = None
@@ -41,7 +44,6 @@ class Summary:
         self._invalid += len(batch.invalid)
         self._invalid_rows += batch.invalid[: INVALID_LISTED - len(self._invalid_rows)]
         self._omitted = {**batch.omitted, **self._omitted}
-        self._miscalibrated += count(outcome.records.miscalibrated)
         if outcome.alerts:
             best = outcome.alerts.take(
                 np.argsort(outcome.alerts.p_value, kind="stable")[:STRONGEST]
@@ -52,7 +54,11 @@ class Summary:
 
     @property
     def guarantee(self) -> str:
-        return self._tester.guarantee.describe(self.plan.attack)
+        return self.plan.guarantee(self.health().total("scaled") > 0)
+
+    @property
+    def alert_guarantee(self) -> str | None:
+        return self.plan.alert_guarantee(self.health().total("scaled") > 0)
 
     def main(self) -> Reading:
         return merge(self._all("blue"))
@@ -70,8 +76,8 @@ class Summary:
     def watchlist(self) -> list[Mapping[str, Any]]:
         return nearest(self._all("watchlist"))
 
-    def starved_floor(self) -> float | None:
-        return max(self._all("starved_floor"), default=None)
+    def health(self) -> Review:
+        return Review(chain(*self._all("sensors")))
 
     def _all(self, part: str) -> list[Any]:
         """One part of each status that has it."""
@@ -80,19 +86,7 @@ class Summary:
 
     def warnings(self) -> list[str]:
         warnings = [row.as_omission() for row in self._omitted.values()]
-        if floor := self.starved_floor():
-            warnings.append(
-                f"Starved: p-values pile up at {floor:g}, above the level, so suspects are being "
-                "missed. If that is the classifier's smallest p-value, "
-                f"set --p-floor {floor:g}."
-            )
-        if self._miscalibrated:
-            symptoms = iter(self._all("symptom"))
-            symptom = next(symptoms, "for a while, large p-values did not look like valid nulls")
-            warnings.append(
-                f"Miscalibrated: {symptom}. The guarantee may not hold for the "
-                f"{self._miscalibrated:,} decisions that are marked."
-            )
+        warnings += self.health().warnings()
         horizon = self._tester.horizon
         if horizon and any(reading.tally.tests > horizon for reading in self._all("blue")):
             warnings.append(
@@ -108,6 +102,8 @@ class Summary:
         """The object that `--json` prints."""
         main, unattacked = self.main(), self.unattacked()
         alerts, calm = self.alerts(), self.alerts("unattacked_alerts")
+        health = self.health()
+        blind = {layer: _blind(health.blind(layer)) for layer in LAYERS}
         return {
             "procedure": self._tester.name,
             "guarantee": self.guarantee,
@@ -117,14 +113,18 @@ class Summary:
             "altered": main.tally.altered,
             **_figures(main),
             "per_vessel": alerts.figures() if alerts else dict.fromkeys(VesselReading().figures()),
-            "alert_guarantee": self.plan.alert_guarantee(),
+            "alert_guarantee": self.alert_guarantee,
             "watchlist": self.watchlist(),
             "watchlist_note": NO_PROMISE,
             "unattacked": unattacked
             and {**_figures(unattacked), "per_vessel": calm and calm.figures()},
             "shadows": {name: _figures(reading) for name, reading in self.shadows().items()},
-            "miscalibrated": self._miscalibrated,
-            "starved_floor": self.starved_floor(),
+            "miscalibrated": health.total("marked"),
+            "starved_floor": health.starved_floor(),
+            "blind": blind if any(blind.values()) else None,
+            "mostly_suspect": bool(health.mostly_suspect()),
+            "above_ceiling": health.total("above_ceiling"),
+            "sensors": health.counts(),
             "warnings": self.warnings(),
             "invalid_rows": [asdict(row) for row in self._invalid_rows],
         }
@@ -138,8 +138,13 @@ class Summary:
         flagged = f"{alerts.flagged:,} of {alerts.vessels:,} vessels flagged{late}"
         facts = [
             ("Alerts", flagged + _rates(alerts.fdp, alerts.power)),
-            ("Promise", str(self.plan.alert_guarantee())),
+            ("Promise", str(self.alert_guarantee)),
         ]
+        if blind := self.health().blind("alerts"):
+            odds = (
+                f"at worst, the clearest suspect had a 1 in {blind.worst.one_in:,} chance a report"
+            )
+            facts.append(("Blind", f"{max(blind.share, 0.01):.0%} of the run; {odds}"))
         if calm := self.alerts("unattacked_alerts"):
             facts.append(("Alerts without Red", f"{calm.flagged:,}{_rates(calm.fdp, calm.power)}"))
         return facts
@@ -161,7 +166,20 @@ class Summary:
         ]
         if unattacked := self.unattacked():
             facts.append(("Without Red", _sentence(unattacked)))
-        return facts + [(f"Shadow {name}", _sentence(r)) for name, r in self.shadows().items()]
+        facts += [(f"Shadow {name}", _sentence(r)) for name, r in self.shadows().items()]
+        for name, counts in self.health().counts().items():
+            line = f"{counts['tests']:,} tests, {counts['discoveries']:,} discoveries"
+            if marked := counts["miscalibrated"]:
+                line += f", {marked:,} marked miscalibrated"
+            facts.append((f"Sensor {name}" if name else "No sensor", line))
+        return facts
+
+
+def _blind(run: BlindRun | None) -> dict[str, object] | None:
+    if run is None:
+        return None
+    when = {"sensors": run.sensors, "share": run.share, "at_the_end": run.at_the_end}
+    return when | msgspec.structs.asdict(run.worst)
 
 
 def _figures(reading: Reading) -> dict[str, float | None]:

@@ -134,7 +134,7 @@ class UnattackedAlerts(AlertCounts):
 
 
 class Alerts(AlertCounts):
-    """Emits the alerts, keeps the watchlist, and adds `new_vessel`."""
+    """Emits the alerts, keeps the watchlist, and adds `new_vessel` and `alert_level`."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -170,11 +170,12 @@ class Alerts(AlertCounts):
             self._prune_at = 2 * len(self._evidence) + 256
         new_vessel = np.zeros(len(batch), np.bool_)
         new_vessel[raised.fresh] = True
-        return flow.add(new_vessel=new_vessel)
+        return flow.add(new_vessel=new_vessel, alert_level=raised.height)
 
     def report(self, status: Status) -> None:
         super().report(status)
         if self._plan.alerts:
+            status.mean_weight = self.alerter.mean_weight
             if self._waiting != (waiting := len(self.alerter.waiting())):
                 self._waiting = waiting
                 nearest = (column.tolist() for column in self.alerter.watchlist(WATCHED))

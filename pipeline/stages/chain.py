@@ -9,7 +9,7 @@ from pipeline.fdr.vessels import vessel_keys
 from pipeline.stages.alerts import AlertCounts, Alerts, UnattackedAlerts
 from pipeline.stages.blue import Blue, Shadow, Unattacked
 from pipeline.stages.floor import Floor
-from pipeline.stages.health import AlertHealth, Health
+from pipeline.stages.health import Health
 from pipeline.stages.injector import Injector
 from pipeline.stages.plan import Plan
 from pipeline.stages.sightings import Sightings
@@ -28,10 +28,8 @@ def legs(plan: Plan, partition: int, *, watched: bool = True) -> dict[str, dict[
     blue: dict[str, Stage] = {"blue": Blue(plan.tester())}
     if watched:
         blue |= {f"shadow {name}": Shadow(plan.shadow(name), name) for name in plan.shadows}
-        blue["health"] = Health(plan)
         blue["alerts"] = Alerts(plan)
-        if plan.alerts:
-            blue["alert health"] = AlertHealth(plan)
+        blue["health"] = Health(plan)
         if plan.alerts and plan.partitions > 1:
             blue["sightings"] = Sightings(plan)
     elif plan.alerts:

@@ -1,59 +1,101 @@
-"""Watches the feed's p-values, and marks the decisions made while they do not look valid."""
+"""Watches each sensor's p-values, and marks its decisions while they do not look valid."""
 
+import zlib
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from pipeline.fdr.health import FeedHealth
-from pipeline.stages.floor import floor_of
+from pipeline.fdr import health
+from pipeline.stages.floor import declared
 from pipeline.stages.plan import Plan
 from pipeline.stages.stage import Flow, Status
 from producers.base.arrays import Floats
 from producers.observation.batch import Batch
+from producers.tables.times import epoch_seconds
 
-_STUCK = 5
+NAME_LENGTH = 48
+_OPTIONAL = ("alert_level", "floor", "ceiling", "sensor_key")
+_NONE: Any = np.zeros(0)
+_STRIDE = 64
+"""Records between two times that are read."""
+_DAY = 86_400.0
+_LONGEST_GAP = 7 * _DAY
 
 
-def _as_sent(batch: Batch) -> Floats:
-    """A p-value that got a draw stands for any smaller one, and is no sign of a floor to set."""
-    if "tested_p" not in batch:
-        return batch.p_value
-    return np.where(batch.p_value <= floor_of(batch, None), 0.0, batch.p_value)
+def label(name: str) -> str:
+    """A sensor's name, fit for a terminal, a log or Prometheus. Unlike names stay unlike."""
+    safe = "".join(c if c.isprintable() and c not in '"\\`' else "?" for c in name[:NAME_LENGTH])
+    if safe == name != health.OTHERS:
+        return name
+    return f"{safe[: NAME_LENGTH - 9]}~{zlib.crc32(name.encode()):08x}"
+
+
+class _Pace(msgspec.Struct):
+    """Records a day, by a sample of their times. Those around a leap in time count for nothing."""
+
+    seen: int = 0
+    timed: int = 0
+    latest: float | None = None
+    elapsed: float = 0.0
+    least: float = 0.0
+    most: float = 0.0
+
+    def observe(self, batch: Batch, floor: Floats) -> None:
+        """Times are read only once a record has had a floor: only blindness needs them."""
+        if not (self.seen or floor.any()):
+            return
+        start = 0 if self.seen else int(floor.nonzero()[0][0])
+        first = start + -self.seen % _STRIDE
+        self.seen += len(batch) - start
+        if first >= len(batch):
+            return
+        sample = batch.take(np.arange(first, len(batch), _STRIDE))
+        if "time" not in batch and "records" in batch:
+            sample = Batch(records=sample.records)  # or the whole column would be made
+        times = np.floor(epoch_seconds(sample.time, strict=False))
+        for now in times[np.isfinite(times)].tolist():
+            if self.latest is not None and abs(now - self.latest) <= _LONGEST_GAP:
+                self.timed += _STRIDE
+                self.elapsed += now - self.latest
+                self.least, self.most = min(self.least, self.elapsed), max(self.most, self.elapsed)
+            self.latest = now
+
+    @property
+    def daily(self) -> float:
+        return self.timed * _DAY / (self.most - self.least) if self.most > self.least else 0.0
+
+
+class _State(msgspec.Struct):
+    feed: health.State
+    pace: _Pace = msgspec.field(default_factory=_Pace)
 
 
 class Health:
     """Adds `miscalibrated`."""
 
     def __init__(self, plan: Plan) -> None:
-        self._health = FeedHealth(plan.p_floor)
+        self._plan = plan
+        self._health, self._pace = health.FeedHealth(), _Pace()
 
     def process(self, flow: Flow) -> Flow:
         batch = flow.batch
-        marks = self._health.observe(_as_sent(batch), batch.level, batch.rejected)
+        if "ordinal" not in batch:  # the floor ran in Red's agent
+            batch = batch.add(**declared(batch, self._plan))
+        optional = (getattr(batch, name) if name in batch else _NONE for name in _OPTIONAL)
+        tests = health.Tests(batch.p_value, batch.level, batch.rejected, *optional)
+        marks = self._health.observe(tests, lambda row: label(batch.sensor[row].as_py()))
+        if len(tests.floor) or self._pace.seen:
+            self._pace.observe(batch, tests.floor)
         return flow.add(miscalibrated=marks)
 
-    def save(self) -> bytes:
-        return self._health.snapshot()
+    def save(self) -> _State:
+        return _State(self._health.state(), self._pace)
 
     def restore(self, saved: Any) -> None:
-        self._health = FeedHealth.restore(saved)
+        state = msgspec.convert(saved, _State)
+        self._health, self._pace = health.FeedHealth(state.feed), state.pace
 
     def report(self, status: Status) -> None:
-        status.symptom, status.starved_floor = self._health.symptom, self._health.starved_floor
-
-
-class AlertHealth(Health):
-    """Alerts have lower levels than tests, and can starve while discoveries go on.
-
-    They do if p-values pile up at a floor, and vessels that have sent it fill the watchlist.
-    """
-
-    def process(self, flow: Flow) -> Flow:
-        p = _as_sent(flow.batch)
-        self._health.observe(p, np.zeros(len(p)), np.zeros(len(p), np.bool_))
-        return flow
-
-    def report(self, status: Status) -> None:
-        if floor := self._health.starved_floor:
-            stuck = sum(vessel["p_value"] <= floor for vessel in status.watchlist)
-            status.starved_floor = floor if stuck >= _STUCK else status.starved_floor
+        daily_weight = status.mean_weight * self._pace.daily * self._plan.partitions
+        status.sensors = self._health.sensors(daily_weight)

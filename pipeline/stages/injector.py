@@ -50,9 +50,13 @@ class Injector:
             if self._red.blue.watches_thefts:
                 batch = batch.add(before_theft=int(struck[0]))
         else:
-            batch = batch.rewrite("p_value", struck, corruptions.forwarded_p)
+            # Red chooses what is tested, and sends what would give that under the ceiling.
+            ceiling = corruptions.ceiling if "ceiling" in batch else 1.0
+            batch = batch.rewrite("p_value", struck, corruptions.forwarded_p * ceiling)
             if "tested_p" in batch:
-                batch = batch.add(tested_p=np.where(attack.move, np.nan, batch.tested_p))
+                tested_p = batch.tested_p.copy()
+                tested_p[struck] = np.where(ceiling < 1, corruptions.forwarded_p, np.nan)
+                batch = batch.add(tested_p=tested_p)
         return Flow(batch, unseen, flow.outputs).emit(CORRUPTIONS, corruptions)
 
     def save(self) -> _State:

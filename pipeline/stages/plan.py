@@ -6,6 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from pipeline import fdr
+from pipeline.fdr.guarantee import UNDER_A_CEILING
 from producers.base.errors import BluewatchError
 
 ATTACKS = ("single", "informed", "blind", "mask", "forge")
@@ -21,6 +22,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     params: dict[str, float | str] = {}
     partitions: int = 1
     p_floor: float | None = None
+    p_ceiling: float | None = None
     attack: str | None = None
     zeta: float = 0.1
     seed: int = 0
@@ -36,13 +38,19 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         """A fresh tester for one of the plan's partitions."""
         return self._create(self.procedure, self.params)
 
-    def alert_guarantee(self) -> str | None:
+    def guarantee(self, scaled: bool = False) -> str:
+        """`scaled` says that records have come with a ceiling of their own."""
+        return self.tester().guarantee.describe(self.attack, scaled or bool(self.p_ceiling))
+
+    def alert_guarantee(self, scaled: bool = False) -> str | None:
         if not self.alerts:
             return None
         if self.attack == "forge":
             return "none: forged p-values break every bound"
         extra = f", plus {self.allowance:g} false alerts a day" if self.allowance else ""
         caveat = "; under this attack, proven only in part" if self.attack else ""
+        if scaled or self.p_ceiling:
+            caveat = UNDER_A_CEILING + caveat
         return f"mFDR <= {self.alpha:g} over vessels{extra}, with independent vessels{caveat}"
 
     def shadow(self, shadow: str) -> "fdr.Tester":

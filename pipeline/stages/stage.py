@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 
+from pipeline.fdr.health import Sensor
 from pipeline.stages.outputs import Output
 from pipeline.stages.tally import Reading, Tally, VesselReading
 from producers.observation.batch import Batch
@@ -50,13 +51,14 @@ class Status(msgspec.Struct):
     shadows: dict[str, Reading] = {}
     unattacked: Reading | None = None
     """How Blue would stand on the same feed with no Red."""
-    symptom: str | None = None
-    """What shows the feed to be miscalibrated, while it is."""
-    starved_floor: float | None = None
+    sensors: Sequence[Sensor] = ()
+    """The feed's health. Records that name no sensor count as one."""
     alerts: VesselReading | None = None
     unattacked_alerts: VesselReading | None = None
     alert_level: float | None = None
     """What a new vessel's first report would meet."""
+    mean_weight: float = 0.0
+    """What a record has cost the alerts, in first reports of a vessel."""
     watchlist: Sequence[Mapping[str, Any]] = ()
     """The unflagged vessels nearest to an alert, the nearest first."""
     untimed: bool = False

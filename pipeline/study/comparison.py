@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from pipeline import fdr
+from pipeline.fdr.guarantee import UNDER_A_CEILING
 from pipeline.stages.floor import Floor, tested
 from pipeline.stages.plan import Plan
 from pipeline.stages.routing import by_partition, route
@@ -29,6 +30,8 @@ class Feed(NamedTuple):
     truth: Codes
     sizes: list[int]
     invalid: int
+    scaled: bool = False
+    """Whether any record had a ceiling."""
 
 
 class Score(msgspec.Struct, kw_only=True):
@@ -50,14 +53,17 @@ class Score(msgspec.Struct, kw_only=True):
 
 
 def gather(batches: Iterable[Batch], plan: Plan, advance: Callable[[int], None]) -> Feed:
-    """Route and floor a recording as `replay` does."""
+    """Route, floor and rescale a recording as `replay` does."""
     floors = [Floor(plan, partition) for partition in range(plan.partitions)]
     p: list[list[Floats]] = [[] for _ in floors]
     truth: list[list[Codes]] = [[] for _ in floors]
     rows_read = invalid = 0
+    scaled = False
     for batch in batches:
         for n, share in by_partition(batch, route(batch, plan.partitions, rows_read)):
-            p[n].append(tested(floors[n].process(Flow(share)).batch))
+            floored = floors[n].process(Flow(share)).batch
+            scaled |= "ceiling" in floored and bool((floored.ceiling < 1).any())
+            p[n].append(tested(floored))
             truth[n].append(share.truth)
         rows_read, invalid = rows_read + len(batch), invalid + len(batch.invalid)
         advance(len(batch))
@@ -67,7 +73,8 @@ def gather(batches: Iterable[Batch], plan: Plan, advance: Callable[[int], None])
                 "replay takes any number."
             )
     sizes = [sum(map(len, parts)) for parts in p]
-    return Feed(np.concatenate([*chain(*p)]), np.concatenate([*chain(*truth)]), sizes, invalid)
+    columns = np.concatenate([*chain(*p)]), np.concatenate([*chain(*truth)])
+    return Feed(*columns, sizes, invalid, scaled)
 
 
 def compare(feed: Feed, plan: Plan) -> Iterator[Score]:
@@ -77,7 +84,8 @@ def compare(feed: Feed, plan: Plan) -> Iterator[Score]:
     for name in fdr.NAMES:
         params = {"horizon": min(longest, fdr.MAX_KEPT)} if name in fdr.NEED_HORIZON else {}
         fresh = fdr.create(name, plan.alpha, plan.partitions, **params)
-        score = Score(procedure=name, online=True, guarantee=fresh.guarantee.describe())
+        guarantee = fresh.guarantee.describe(ceiling=feed.scaled)
+        score = Score(procedure=name, online=True, guarantee=guarantee)
         if longest > (fresh.horizon or longest):
             score.skipped = f"takes at most {fdr.MAX_KEPT:,} tests"
         else:
@@ -87,6 +95,7 @@ def compare(feed: Feed, plan: Plan) -> Iterator[Score]:
     ordered, truth = feed.p[order], feed.truth[order]
     for name, baseline in BASELINES.items():
         guarantee = f"{baseline.rate} <= {plan.alpha:g}, with {baseline.assumption}"
+        guarantee += UNDER_A_CEILING if feed.scaled else ""
         score = Score(procedure=name, online=False, guarantee=guarantee)
         _count(score, baseline.decide(ordered, plan.alpha), truth)
         yield score

@@ -22,7 +22,7 @@ from pipeline.stages.chain import Chain
 from pipeline.stages.plan import Plan
 from pipeline.stages.red import THEFTS
 from pipeline.stages.stage import Flow
-from producers.base.arrays import Floats, Ints
+from producers.base.arrays import ALTERNATIVE, Floats, Ints
 from producers.base.errors import BluewatchError
 from producers.observation.batch import Batch
 from producers.simulator import Fleet
@@ -211,12 +211,23 @@ def _run_task(task: tuple[Case, range]) -> Ints:
 def _run_stream(case: Case, plan: Plan, rng: np.random.Generator, stream: int) -> list[int]:
     chains = [Chain(plan, n, watched=False) for n in range(min(plan.partitions, case.vessels))]
     ordinal = stream * case.n  # no two pieces of any streams share one, and so a draw
+    suspects: list[Ints] = []
     for batch in case.batches(rng):
-        for chain, share in zip(chains, _dealt(batch, len(chains)), strict=True):
+        forwarded = batch
+        if plan.p_ceiling:
+            suspects.append(batch.number[batch.truth == ALTERNATIVE])
+            forwarded = batch.where(batch.p_value <= plan.p_ceiling)
+        for chain, share in zip(chains, _dealt(forwarded, len(chains)), strict=True):
             chain.stages["floor"].restore(ordinal)
             chain.process(Flow(share))
         ordinal += len(batch)
-    return _counts(chains)
+    counts = _counts(chains)
+    if suspects:  # with those that the ceiling held back
+        sent = np.concatenate(suspects)
+        counts[0] = len(sent)
+        if plan.alerts:
+            counts[4] = len(np.unique(sent))
+    return counts
 
 
 def _dealt(batch: Batch, partitions: int) -> list[Batch]:

@@ -6,8 +6,10 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
+from pipeline.fdr.health import LAYERS, Sensor
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.outbox import Outbox
+from pipeline.stages.advice import blind_now, starved_floor
 from pipeline.stages.outputs import DELIVERED
 from pipeline.stages.stage import NO_PROMISE, Flow, Status
 from pipeline.stages.tally import Tally
@@ -89,12 +91,35 @@ def metrics(partition: int, run: int, status: Status) -> Outbox:
         **{
             name: getattr(reading, name) for name in ("level", "wealth", "charged", "estimated_fdp")
         },
-        "miscalibrated": status.symptom is not None,
-        "starved_floor": status.starved_floor,
+        **_health(status.sensors),
     }
+    if any(sensor.name for sensor in status.sensors):
+        figures["sensors"] = {
+            s.name: {"tests": s.tests, "discoveries": s.discoveries, **_health([s])}
+            for s in status.sensors
+            if s.tests
+        }
     if status.alerts:
         figures["per_vessel"] = status.alerts.figures()
     return Outbox.of([b"%d" % partition], [msgspec.json.encode(figures)])
+
+
+def _health(sensors: Sequence[Sensor]) -> dict[str, object]:
+    miscalibrated = mostly_suspect = troubled = False
+    above_ceiling = 0
+    for sensor in sensors:
+        miscalibrated |= sensor.symptom is not None
+        mostly_suspect |= sensor.mostly_suspect
+        troubled |= bool(sensor.starved or sensor.sights)
+        above_ceiling += sensor.above_ceiling
+    blind = {layer: blind_now(sensors, layer) for layer in LAYERS} if troubled else {}
+    return {
+        "miscalibrated": miscalibrated,
+        "mostly_suspect": mostly_suspect,
+        "starved_floor": starved_floor(sensors) if troubled else None,
+        "blind": blind if any(blind.values()) else None,
+        "above_ceiling": above_ceiling,
+    }
 
 
 def watchlist(partition: int, run: int, status: Status) -> Outbox:

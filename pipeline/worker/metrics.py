@@ -12,6 +12,8 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from pipeline.fdr.health import Sensor, Sight
+from pipeline.stages.advice import starved_floor
 from pipeline.stages.stage import Status
 from pipeline.stages.tally import Reading, VesselReading
 from pipeline.worker.job import LATENCY_BUCKETS, LoopCounters
@@ -26,6 +28,10 @@ def _with_truth(field: str) -> Callable[[Reading], float | None]:
 
 def _if_judged(field: str) -> Callable[[VesselReading], float | None]:
     return lambda vessels: None if vessels.fdp is None else getattr(vessels, field)
+
+
+def _if_blind(field: str) -> Callable[[Sight], float | None]:
+    return lambda sight: getattr(sight.now, field, None)
 
 
 def _counted(field: str) -> Callable[[Status], float | None]:
@@ -55,10 +61,34 @@ FEED: list[tuple[Kind, str, str, Callable[[Status], float | None]]] = [
     (Counter, "dead_letters", "Invalid records.", _counted("invalid")),
     (Counter, "stolen", "Records that Red stole.", _counted("stolen")),
     (Counter, "altered", "Records that Red masked or forged.", _counted("altered")),
-    (Gauge, "miscalibrated", "1 while p-values do not look valid.", lambda s: bool(s.symptom)),
-    (Gauge, "starved", "1 while a floor is above the level.", lambda s: bool(s.starved_floor)),
-    (Gauge, "starved_floor", "The --p-floor to set, while starved.", lambda s: s.starved_floor),
+    (
+        Gauge,
+        "miscalibrated",
+        "1 while any sensor's p-values do not look valid.",
+        lambda s: any(sensor.symptom for sensor in s.sensors),
+    ),
+    (
+        Gauge,
+        "starved",
+        "1 while an undeclared floor is above the level.",
+        lambda s: any(sensor.starved for sensor in s.sensors),
+    ),
+    (Gauge, "starved_floor", "The --p-floor to set.", lambda s: starved_floor(s.sensors)),
     (Gauge, "alert_level", "The level of a new vessel's first report.", lambda s: s.alert_level),
+]
+SENSORS: list[tuple[Kind, str, str, Callable[[Sensor], float | None]]] = [
+    (Counter, "sensor_tests", "P-values tested.", lambda s: s.tests),
+    (Counter, "sensor_discoveries", "Tests called suspect.", lambda s: s.discoveries),
+    (Counter, "above_ceiling", "P-values over their ceiling.", lambda s: s.above_ceiling),
+    (Gauge, "sensor_miscalibrated", "1 while it does not look valid.", lambda s: bool(s.symptom)),
+    (Gauge, "mostly_suspect", "1 while most records are suspect.", lambda s: s.mostly_suspect),
+]
+# For each sensor and layer, once its records have had a floor.
+SIGHTS: list[tuple[str, str, Callable[[Sight], float | None]]] = [
+    ("blind", "1 while the level is far under the floor.", lambda s: bool(s.now)),
+    ("blind_one_in", "The clearest report passes once in so many.", _if_blind("one_in")),
+    ("blind_calibration_size", "A calibration that would cure it.", _if_blind("calibration_size")),
+    ("blind_allowance", "An --allowance that would cure it.", _if_blind("allowance")),
 ]
 VESSELS: list[tuple[Kind, str, str, Callable[[VesselReading], float | None]]] = [
     (Counter, "vessels", "Vessels heard.", lambda v: v.vessels),
@@ -84,9 +114,7 @@ STAGE: list[tuple[Kind, str, str, Callable[[LoopCounters], float]]] = [
 class WorkerCollector(Collector):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        tester = worker.plan.tester()
-        self._procedure = tester.name
-        self._guarantee = tester.guarantee.describe(worker.plan.attack)
+        self._procedure = worker.plan.tester().name
 
     def collect(self) -> Iterator[Metric]:
         worker, plan = self._worker, self._worker.plan
@@ -110,6 +138,12 @@ class WorkerCollector(Collector):
             yield self._family(kind, f"shadow_{name}", text, [(s, read(r)) for s, r in shadows])
         for kind, name, text, look in FEED:
             yield self._family(kind, name, text, [({"partition": p}, look(blue[p])) for p in blue])
+        sensors = [({"partition": p, "sensor": s.name}, s) for p in blue for s in blue[p].sensors]
+        sights = [(at | {"layer": n}, each) for at, s in sensors for n, each in s.sights.items()]
+        for kind, name, text, check in SENSORS:
+            yield self._family(kind, name, text, [(at, check(s)) for at, s in sensors])
+        for name, text, see in SIGHTS:
+            yield self._family(Gauge, name, text, [(at, see(sight)) for at, sight in sights])
         for kind, name, text, get in VESSELS:
             main = [({"partition": p}, get(s.alerts)) for p, s in statuses if s.alerts]
             calm = [({"partition": p}, get(r)) for p, s in statuses if (r := s.unattacked_alerts)]
@@ -124,10 +158,11 @@ class WorkerCollector(Collector):
             for supervisor in worker.supervisors
             for partition, owner in supervisor.owners.items()
         ]
+        scaled = any(sensor.scaled for _, sensor in sensors)
         info = {
             "procedure": self._procedure,
-            "guarantee": self._guarantee,
-            "alert_guarantee": plan.alert_guarantee() or "none: alerts are off",
+            "guarantee": plan.guarantee(scaled),
+            "alert_guarantee": plan.alert_guarantee(scaled) or "none: alerts are off",
             "attack": plan.attack or "none",
         }
         yield self._family(Gauge, "lag_records", "Offsets of the input not yet processed.", lags)

@@ -17,6 +17,7 @@ from pipeline.checkpoints.format import Checkpoint, Place, outbox, witness
 from pipeline.checkpoints.journal import Journal
 from pipeline.kafka.fastpath import Record
 from pipeline.kafka.outbox import Outbox
+from pipeline.stages.advice import troubles
 from pipeline.stages.chain import Chain
 from pipeline.stages.stage import Flow
 from pipeline.topics import wire
@@ -49,7 +50,7 @@ class OwnedPartition:
         self._checkpoint = replace(checkpoint, settings=job.settings)
         self._journal = Journal(checkpoint.partition)
         self._place = checkpoint.places[job.role.source]
-        self._quiet_until: dict[str, float] = {}
+        self._quiet_until: dict[tuple[str, object], float] = {}
         self._watchlist: object = None
         self.chain = stages
         self.source = TopicPartition(job.deployment.topic(job.role.source), checkpoint.partition)
@@ -104,16 +105,19 @@ class OwnedPartition:
             counters.failing = True
             raise
         counters.committed(step.arrivals)
+        over = {sensor.name: sensor.above_ceiling for sensor in self.status.sensors}
         self._place, self.status, self.committed_at = place, status, time.monotonic()
-        if status.symptom:
-            self._warn("feed is miscalibrated", symptom=status.symptom)
-        if status.starved_floor:
-            self._warn("feed is starved", p_floor=status.starved_floor)
+        for sensor in status.sensors:
+            for event, advice, fields in troubles(sensor):
+                self._warn(event, sensor=sensor.name, advice=advice, **fields)
+            if sensor.above_ceiling > over.get(sensor.name, 0):
+                self._warn("p-values above the ceiling were tested as 1", sensor=sensor.name)
         if status.untimed:
             self._warn("the allowance is idle: the records have no time that can be read")
 
     def _warn(self, event: str, **fields: object) -> None:
-        """Of each trouble, at most once a minute."""
-        if (now := time.monotonic()) >= self._quiet_until.get(event, 0):
-            self._quiet_until[event] = now + WARNING_SECONDS
+        """Of each trouble of each sensor, at most once a minute."""
+        trouble = event, fields.get("sensor")
+        if (now := time.monotonic()) >= self._quiet_until.get(trouble, 0):
+            self._quiet_until[trouble] = now + WARNING_SECONDS
             log.warning(event, extra={**self.source._asdict(), "offset": self.offset, **fields})

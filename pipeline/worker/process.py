@@ -42,7 +42,7 @@ async def _serve(
         fields = {
             "deployment": deployment.prefix,
             "procedure": plan.procedure,
-            "guarantee": plan.tester().guarantee.describe(plan.attack),
+            "guarantee": plan.guarantee(),
             "attack": plan.attack,
             "metrics": url(listener),
         }

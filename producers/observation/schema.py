@@ -59,6 +59,7 @@ FIELDS = (
     Field("reason", Kind.TEXT, "reason", "reason"),
     Field("details", Kind.OBJECT, "details", "details"),
     Field("p_floor", Kind.NUMBER, "p_floor", "pfloor"),
+    Field("p_ceiling", Kind.NUMBER, "p_ceiling", "pceiling"),
 )
 BY_NAME = {field.name: field for field in FIELDS}
 

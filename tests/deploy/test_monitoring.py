@@ -17,6 +17,7 @@ SHARES_OF_ALTERNATIVES = (0.3, 0.05)
 """Unlike partitions, so that a mean of their ratios is far from a sum over a sum."""
 RECORDS = 1500
 VESSELS = 3000
+RAISED_LATER = ("BluewatchNoWorker", "BluewatchFeedStarved", "BluewatchBlind")
 
 
 class Watch:
@@ -196,7 +197,7 @@ def check_every_variable_has_values(watch):
 def check_every_alert_has_data(prometheus):
     """With `bool`, a comparison gives a result whenever both its sides match up, true or not."""
     for rule in rules("alerts.yml"):
-        if rule["alert"] not in ("BluewatchNoWorker", "BluewatchFeedStarved"):  # raised below
+        if rule["alert"] not in RAISED_LATER:
             assert prometheus.series(re.sub(r"(>=?|==) ", r"\1 bool ", rule["expr"])), rule["alert"]
 
 
@@ -207,12 +208,16 @@ def check_bad_feeds_raise_alerts(watch):
     watch.publish(0, only_small, np.zeros(len(only_small), bool))
     floored = np.where(p_values < 0.2, 0.02, p_values)
     watch.publish(1, floored, floored == 0.02)
+    coarse = {"p_value": 0.9, "p_floor": 0.4, "sensor": 'a "coarse"\none'}
+    timed = [coarse | {"vessel_id": f"coarse-{n}", "time": 60 * n} for n in range(200)]
+    send(watch.deployment, timed, partition=1)
     for partition in (0, 1):
         watch.publish(partition, np.full(5, 0.5), np.zeros(5, bool), ["split"] * 5)
     raised = ["DeadLetterFlood", "FdpAboveAlpha", "FeedMiscalibrated", "FeedStarved"]
-    raised += ["VesselFdpAboveAlpha", "VesselSplit"]
+    raised += ["VesselFdpAboveAlpha", "VesselSplit", "FeedMostlySuspect", "Blind"]
     eventually(lambda: {f"Bluewatch{name}" for name in raised} <= watch.prometheus.alerts())
     watch.shows(0.02, "watch", "Floor to set")
+    watch.shows(1, "watch", "Blind partitions")
     watch.shows(3000, "health", "Dead letters")
     watch.shows(1, "health", "Split vessels")
 

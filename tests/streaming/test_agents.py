@@ -26,7 +26,13 @@ from tests.streaming.helpers import records
 
 OBSERVATIONS = st.fixed_dictionaries(
     {"p_value": st.sampled_from([0, 1e-9, 1e-4, 0.003, 1]) | st.floats(0, 1)},
-    optional={"truth": st.booleans(), "vessel_id": st.integers(1, 6)},
+    optional={
+        "truth": st.booleans(),
+        "vessel_id": st.integers(1, 6),
+        "sensor": st.sampled_from([0, "0", "", "radar"]),
+        "p_floor": st.sampled_from([0, 0.003]),
+        "p_ceiling": st.sampled_from([0, 0.01, 1, 7]),
+    },
 )
 
 
@@ -89,9 +95,10 @@ def through(plan, values, cuts=(), restarts=None):
     st.lists(st.integers(0, 40), max_size=5),
     st.sampled_from([None, *ATTACKS]),
     st.sampled_from([None, 1e-4]),
+    st.sampled_from([None, 0.5]),
 )
-def test_outputs_do_not_depend_on_batches_or_restarts(values, cuts, attack, floor):
-    plan = Plan(attack=attack, zeta=0.5, p_floor=floor, shadows=("lord",))
+def test_outputs_do_not_depend_on_batches_or_restarts(values, cuts, attack, floor, ceiling):
+    plan = Plan(attack=attack, zeta=0.5, p_floor=floor, p_ceiling=ceiling, shadows=("lord",))
     whole = through(plan, values)
     assert through(plan, values, cuts) == whole
     metrics = whole[Topic.METRICS]

@@ -33,6 +33,7 @@ _COLUMNS = {
 @options.alpha
 @options.partitions
 @options.p_floor
+@options.p_ceiling
 @options.seed
 @recording_options
 @options.as_json
@@ -42,6 +43,7 @@ def command(
     alpha: float,
     partitions: int,
     p_floor: float | None,
+    p_ceiling: float | None,
     seed: int,
     options: "ReadOptions",
     as_json: bool,
@@ -59,7 +61,8 @@ def command(
     from bluewatch.cli.sources import open_recording
     from pipeline.study.comparison import compare, gather
 
-    plan, scores = Plan(alpha=alpha, partitions=partitions, p_floor=p_floor, seed=seed), []
+    plan = Plan(alpha=alpha, partitions=partitions, p_floor=p_floor, p_ceiling=p_ceiling, seed=seed)
+    scores = []
     with terminal.progress("records") as advance:
         feed = gather(open_recording(file, options), plan, advance)
     with terminal.progress("procedures") as advance:

@@ -26,6 +26,7 @@ SIMULATED_RATE = 1000.0
 @shared.as_json
 @shared.config
 @shared.partitions
+@shared.p_ceiling
 @shared.seed
 @recording_options
 @feed_options()
@@ -37,6 +38,7 @@ def command(
     speed: float | None,
     as_json: bool,
     partitions: int,
+    p_ceiling: float | None,
     seed: int,
     options: "ReadOptions",
     model: "Scenario | Fleet",
@@ -47,8 +49,10 @@ def command(
     Goes flat out unless --rate or --speed is given; only an endless simulation, which would fill
     the broker's disk, keeps to 1,000 records a second by itself. --partitions applies if the
     topic has to be created. With --reports, the simulated vessels are a fleet that comes and goes.
+    --p-ceiling is written into each record that has none, and holds no record back.
     """
     from bluewatch.cli.sources import open_recording
+    from pipeline.stages.floor import with_ceiling
     from pipeline.topics.feed import publish_feed
     from producers import pacing
     from producers.simulator import Fleet, simulate_vessels
@@ -65,6 +69,8 @@ def command(
         batches = open_recording(file, options, omissions=True)
         if records:
             batches = pacing.first(batches, records)
+    if p_ceiling:
+        batches = (with_ceiling(batch, p_ceiling) for batch in batches)
     if rate:
         batches = pacing.at_rate(batches, rate)
     elif speed:

@@ -29,7 +29,8 @@ def command(
     over reports.
 
     With --partitions, vessels are dealt out in turn and the figures are the merged ones. For
-    --allowance, a stream's clock advances a second every 100 reports.
+    --allowance, a stream's clock advances a second every 100 reports. With --p-ceiling, larger
+    p-values are not forwarded, and suspects that are lost so count as missed.
     """
     from pipeline.study.simulation import Case, simulate
 
@@ -61,7 +62,7 @@ def _result(case: "Case", outcome: "Outcome") -> dict[str, object]:
         "mean_strikes": float(outcome.strikes.mean()),
         "procedure": tester.name,
         "params": tester.params,
-        "guarantee": tester.guarantee.describe(case.plan.attack),
+        "guarantee": case.informed_plan().guarantee(),
     }
 
 
@@ -104,7 +105,7 @@ def _report_lines(case: "Case", outcome: "Outcome") -> dict[str, str]:
         **_rate_lines("report", outcome),
         "report FWER": f"{outcome.fwer:.4f}",
         "discoveries": f"{outcome.found:,.1f} a stream",
-        "guarantee": f"{tester.guarantee.describe(attack)} (over reports)",
+        "guarantee": f"{case.informed_plan().guarantee()} (over reports)",
     }
     if attack:
         lines["Red's strikes"] = f"{outcome.strikes.mean():,.1f} a stream ({attack})"

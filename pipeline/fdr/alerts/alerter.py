@@ -27,6 +27,8 @@ class Raised(NamedTuple):
     """The rows whose vessel was not remembered."""
     kept: Ints
     """The rows that may yet raise a late alert or be on the watchlist."""
+    height: Floats
+    """For each row, about the level of a new vessel; NaN if it has no vessel, or a flagged one."""
 
 
 class Watchlist(NamedTuple):
@@ -86,6 +88,11 @@ class Alerter:
         return int(self._books["reports"])
 
     @property
+    def mean_weight(self) -> float:
+        """Of all rows so far: what each has cost, in first reports of a vessel."""
+        return float(self._books["age"]) / max(self.reports, 1)
+
+    @property
     def counts(self) -> Counts:
         books = dict(zip(rule.BOOKS.names or (), self._ledger.item(), strict=True))
         height = self.alpha * sum(rule.offers(books))
@@ -118,15 +125,15 @@ class Alerter:
         books = self._books
         first, waited = books["reports"], books["waiting"]
         alerts, fresh = np.empty(rows + len(self._waiting), rule.ALERT), np.empty(rows, np.int64)
-        row, raised, new = rule.run(*self._bound, keys, p, truth, gifts, alerts, fresh, 0, 0, 0)
+        height = np.empty(rows)
+        columns = keys, p, truth, gifts, alerts, fresh, height
+        row, raised, new = rule.run(*self._bound, *columns, 0, 0, 0)
         if row < 0:
             raise FdrError(f"A p-value is a number from 0 to 1, not {p[~row]} (at index {~row}).")
         while row < rows:
             self._tidy()
             waited = -1
-            row, raised, new = rule.run(
-                *self._bound, keys, p, truth, gifts, alerts, fresh, row, raised, new
-            )
+            row, raised, new = rule.run(*self._bound, *columns, row, raised, new)
         if rows:
             self._clock = times
         kept = _NO_ROWS
@@ -136,7 +143,7 @@ class Alerter:
         found = (
             [alerts[name][:raised].copy() for name in Raised._fields[:4]] if raised else _NO_ALERTS
         )
-        return Raised._make((*found, fresh[:new] if new else _NO_ROWS, kept))
+        return Raised._make((*found, fresh[:new] if new else _NO_ROWS, kept, height))
 
     def waiting(self) -> Ints:
         """The reports that may yet raise a late alert or be on the watchlist, in order."""

@@ -215,6 +215,7 @@ def _run(
     gifts: Floats,
     alerts: Records,
     fresh: Ints,
+    heights: Floats,
     row: int,
     raised: int,
     new: int,
@@ -232,6 +233,7 @@ def _run(
     for row in range(start, len(p)):
         if row % _AHEAD == 0 and books["remembered"] > _CACHED:
             fresh[new] = warm(index, vessels, keys[row : row + _AHEAD])  # a place not yet in use
+        heights[row] = np.nan
         if keys[row] == 0:
             books["reports"] += 1
             continue
@@ -265,7 +267,7 @@ def _run(
 
         vessel["reports"] += vessel["reports"] < 0xFFFF
         weight = max(1.0 / math.sqrt(float(vessel["reports"])), _LEAST_WEIGHT)
-        height = alpha * _pay(books, weight)
+        height = heights[row] = alpha * _pay(books, weight)
         headroom = headroom_of(books, alpha, vessel["reports"])
         vessel["exposure"] += weight * (height + headroom)
         scale = weight / ((1.0 + vessel["exposure"]) * (1.0 + vessel["exposure"]))
@@ -306,5 +308,6 @@ run = entry_point(
     *[numba.float64] * 2,
     *[numba.intp] * 3,
     *(np.dtype("u8"), np.dtype("f8"), np.dtype("i1"), np.dtype("f8"), ALERT, np.dtype("i8")),
+    np.dtype("f8"),
     *[numba.intp] * 3,
 )

@@ -3,6 +3,8 @@ rule_files:
   - ../../../deploy/prometheus/rules.yml
   - ../../../deploy/prometheus/alerts.yml
 evaluation_interval: 1m
+# Left to itself, promtool takes the groups in a random order.
+group_eval_order: [bluewatch-partitions, bluewatch-vessels, bluewatch-workers, bluewatch-feeds]
 
 tests:
   - name: a worker that stays down, and one that restarts
@@ -108,20 +110,57 @@ tests:
             exp_annotations:
               summary: The smallest p-values of d are too large to be discovered.
               action: >-
-                Calibrate the classifier on more data. Or stop the workers, run
-                `bluewatch state reset`, and start them with --p-floor 0.000182.
+                Have the feed send p_floor, or stop the workers, run `bluewatch state reset`, and
+                start them with --p-floor 0.000182. That may not be enough: the workers' logs give
+                the calibration size that would reach the level.
 
-  - name: miscalibrated
+  - name: blind alerts, blind tests without vessels, and blind tests beside alerts that see
+    interval: 1m
+    input_series:
+      - {series: 'bluewatch_blind{deployment="d", partition="0", sensor="jumps", layer="alerts"}', values: 1x6}
+      - {series: 'bluewatch_blind_one_in{deployment="d", partition="0", sensor="jumps", layer="alerts"}', values: 120x6}
+      - {series: 'bluewatch_blind_calibration_size{deployment="d", partition="0", sensor="jumps", layer="alerts"}', values: 1200000x6}
+      - {series: 'bluewatch_blind_allowance{deployment="d", partition="0", sensor="jumps", layer="alerts"}', values: 0.25x6}
+      - {series: 'bluewatch_blind{deployment="d", partition="0", layer="tests"}', values: 1x6}
+      - {series: 'bluewatch_blind_one_in{deployment="d", partition="0", layer="tests"}', values: 9x6}
+      - {series: 'bluewatch_blind_calibration_size{deployment="d", partition="0", layer="tests"}', values: 900x6}
+      - {series: 'bluewatch_blind{deployment="d", partition="0", sensor="cured", layer="alerts"}', values: 0x6}
+      - {series: 'bluewatch_blind{deployment="d", partition="0", sensor="cured", layer="tests"}', values: 1x6}
+      - {series: 'bluewatch_blind_one_in{deployment="d", partition="0", sensor="cured", layer="tests"}', values: 50x6}
+    alert_rule_test:
+      - {alertname: BluewatchBlind, eval_time: 4m}
+      - alertname: BluewatchBlind
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {deployment: d, sensor: jumps, layer: alerts, severity: warning}
+            exp_annotations:
+              summary: "d is blind on sensor jumps: the clearest suspect has a 1 in 120 chance for each report."
+              action: >-
+                Silence does not mean that there is no suspect. Calibrate the classifier on 1200000
+                ordinary scores, or restart the workers with --allowance 0.25 to accept that many
+                false alerts a day.
+          - exp_labels: {deployment: d, layer: tests, severity: warning}
+            exp_annotations:
+              summary: "d is blind: the clearest suspect has a 1 in 9 chance for each report."
+              action: >-
+                Silence does not mean that there is no suspect. Calibrate the classifier on 900
+                ordinary scores.
+
+  - name: one sensor miscalibrated, and another mostly suspect
     interval: 1m
     input_series:
       - *up
-      - {series: 'bluewatch_miscalibrated{deployment="lasting", partition="0"}', values: 0 1x3}
-      - {series: 'bluewatch_miscalibrated{deployment="lasting", partition="1"}', values: 0x4}
-      - {series: 'bluewatch_miscalibrated{deployment="brief", partition="0"}', values: 0 0 0 1 0}
+      - {series: 'bluewatch_sensor_miscalibrated{deployment="d", partition="0", sensor="lasting"}', values: 0 1x3}
+      - {series: 'bluewatch_sensor_miscalibrated{deployment="d", partition="1", sensor="lasting"}', values: 0x4}
+      - {series: 'bluewatch_sensor_miscalibrated{deployment="d", partition="0", sensor="brief"}', values: 0 0 0 1 0}
+      - {series: 'bluewatch_mostly_suspect{deployment="d", partition="0"}', values: 0 1x3}
+      - {series: 'bluewatch_mostly_suspect{deployment="d", partition="0", sensor="brief"}', values: 0 0 0 1 0}
     promql_expr_test:
-      - expr: *firing
+      - expr: count by (alertname, deployment, sensor) (ALERTS{alertstate="firing"})
         eval_time: 4m
-        exp_samples: [{labels: '{alertname="BluewatchFeedMiscalibrated", deployment="lasting"}', value: 1}]
+        exp_samples:
+          - {labels: '{alertname="BluewatchFeedMiscalibrated", deployment="d", sensor="lasting"}', value: 1}
+          - {labels: '{alertname="BluewatchFeedMostlySuspect", deployment="d"}', value: 1}
 
   - name: FDP of 7% among 10,000 discoveries, of 5.5% among as many, and of 30% among 10
     interval: 1m
