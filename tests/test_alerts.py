@@ -115,6 +115,7 @@ def test_a_vessel_is_not_flagged_again_after_alerts_were_off():
         topics[Topic.OBSERVATIONS] = records(sent[:stop])
         topics.run(TESTER, topics.take_over(Plan(alerts=alerts), TESTER))
     assert [alert.key for alert in topics[Topic.ALERTS]] == [b"7"]
+    assert len(topics[Topic.WATCHLIST]) == 3  # so none is left standing while they are off
 
 
 def test_a_suspect_whose_every_report_is_stolen_counts_as_missed():

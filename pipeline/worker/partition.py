@@ -82,7 +82,7 @@ class OwnedPartition:
         outputs[Topic.DEAD_LETTERS] = step.dead_letters
         if status.blue and step.records:
             outputs[Topic.METRICS] = wire.metrics(partition, self._checkpoint.run, status)
-        if status.alerts and status.watchlist != self._watchlist:
+        if status.blue and status.watchlist != self._watchlist:
             self._watchlist = status.watchlist
             outputs[Topic.WATCHLIST] = wire.watchlist(partition, self._checkpoint.run, status)
         state, pieces = self._journal.write(self.chain)

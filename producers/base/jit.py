@@ -52,6 +52,12 @@ def cached_jit(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
+def entry_point(function: Any, *arguments: Any) -> Any:
+    """`function`, compiled. A dtype stands for a contiguous array of it; no call is checked."""
+    types = (numba.from_dtype(a)[::1] if isinstance(a, np.dtype) else a for a in arguments)
+    return cached_jit(function, **BARE).compile(tuple(types))
+
+
 def _inputs(values: list[Any], seen: set[ModuleType]) -> Iterator[bytes]:
     """All that a kernel could have compiled in: constants, and our modules with their own."""
     for value in values:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.fdr.alerts.table import Keys, Records, entry_point
+from pipeline.fdr.alerts.table import Keys, Records
 from producers.base.arrays import Floats
-from producers.base.jit import compiled
+from producers.base.jit import compiled, entry_point
 
 GROUP = 9
 FOLLOWED = 4

@@ -16,10 +16,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from pipeline.fdr.alerts.table import VESSEL, Index, Keys, Records, entry_point, slot_of, warm
+from pipeline.fdr.alerts.table import VESSEL, Index, Keys, Records, slot_of, warm
 from pipeline.fdr.alerts.truth import count_alert, count_report
 from producers.base.arrays import Codes, Floats, Ints
-from producers.base.jit import compiled
+from producers.base.jit import compiled, entry_point
 
 BASINS = 64
 """The look-back. A basin is a run of reports that share each rise of the water."""

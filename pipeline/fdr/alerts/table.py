@@ -5,12 +5,11 @@ The index is derived, so its size changes no result. It is never more than half 
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from producers.base.arrays import Flags
-from producers.base.jit import BARE, cached_jit, compiled
+from producers.base.jit import compiled, entry_point
 
 Keys = NDArray[np.uint64]
 Index = NDArray[np.int32]
@@ -28,12 +27,6 @@ VESSEL = np.dtype(
     ]
 )
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
-
-def entry_point(function: Any, *arguments: Any) -> Any:
-    """`function`, compiled. A dtype stands for a contiguous array of it; no call is checked."""
-    types = (numba.from_dtype(a)[::1] if isinstance(a, np.dtype) else a for a in arguments)
-    return cached_jit(function, **BARE).compile(tuple(types))
 
 
 @compiled
