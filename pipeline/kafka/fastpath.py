@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from itertools import dropwhile
 from types import FunctionType, MethodType
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import google_crc32c
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -28,6 +28,8 @@ from pipeline.kafka.outbox import Outbox, sealed
 _LENGTH = struct.Struct(">8xi")
 """A batch's first bytes, which say how many follow."""
 _CHECKSUM = struct.Struct(">16xbI")
+_FORMAT, _ATTRIBUTES, _CODEC = 16, 22, 0b111
+"""Two places in a batch, and the bits of the second that name its compression."""
 _ESCAPE = re.compile("[\udc80-\udcff]")
 
 
@@ -60,17 +62,32 @@ class RecordBatch:
             return bool(self.raw.validate_crc())
         return bool(crc == google_crc32c.value(bytes(self._data[_CHECKSUM.size :])))
 
+    @property
+    def plain_size(self) -> int:
+        """Its bytes, or 0 if it is compressed."""
+        return 0 if self._data[_ATTRIBUTES] & _CODEC or self._data[_FORMAT] < 2 else len(self._data)
+
     def records(self, start: int) -> Iterator[Record]:
-        """The records from offset `start` on. A batch can be read once."""
+        """The records from offset `start` on. A batch can be read once.
+
+        Those of a compressed one are made as they are taken, since they may be very many.
+        """
+        try:
+            records = iter(list(self.raw)) if self.plain_size else self._unpack()
+        except UnicodeDecodeError:
+            records = _with_bad_headers(bytes(self._data))
         if self.raw.base_offset < start:
-            return dropwhile(lambda record: record.offset < start, self._unpack())
-        return self._unpack()
+            return dropwhile(lambda record: record.offset < start, records)
+        return records
 
     def _unpack(self) -> Iterator[Record]:
         try:
             yield from self.raw
         except UnicodeDecodeError:
-            yield from _from_first_bad_header(bytes(self._data))
+            records = _with_bad_headers(bytes(self._data))
+            yield from dropwhile(
+                lambda r: not any(_ESCAPE.search(n) for n, _ in r.headers), records
+            )
 
 
 class _BadText(bytearray):
@@ -84,11 +101,11 @@ class _BadText(bytearray):
         return super().decode(encoding, "surrogateescape")
 
 
-def _from_first_bad_header(data: bytes) -> Iterator[Record]:
+def _with_bad_headers(data: bytes) -> Iterator[Record]:
     """Kafka accepts a header name that is not UTF-8, and aiokafka's compiled reader stops at it."""
     batch = iter(_DefaultRecordBatchPy(data))
     batch._buffer = _BadText(batch._buffer)
-    return dropwhile(lambda r: not any(_ESCAPE.search(name) for name, _ in r.headers), batch)
+    return cast(Iterator[Record], batch)
 
 
 class _Batches:

@@ -11,6 +11,8 @@ from pipeline.worker.partition import OwnedPartition, Step
 STEP_RECORDS = 16_384
 STEP_BYTES = 4 << 20
 
+_VALUE = attrgetter("value")
+
 
 class Fetch:
     """An error inside `with` goes to `done`. Faust would restart the agent and go on."""
@@ -44,7 +46,7 @@ class Fetch:
             while records := list(islice(unread, STEP_RECORDS - len(step.records))):
                 step.records += records
                 step.arrivals.append((records[-1].timestamp, len(records)))
-                size += sum(map(len, filter(None, map(attrgetter("value"), records))))
+                size += batch.plain_size or sum(map(len, filter(None, map(_VALUE, records))))
                 if len(step.records) == STEP_RECORDS or size >= STEP_BYTES:
                     step.end = start = records[-1].offset + 1
                     yield step

@@ -60,7 +60,7 @@ class Topics(defaultdict):
     def run(self, role, partition):
         """One fetch, of all that is unread."""
         log = self[role.source]
-        batch = SimpleNamespace(records=lambda start: iter(log[start:]))
+        batch = SimpleNamespace(records=lambda start: iter(log[start:]), plain_size=0)
 
         async def fetches(fetch):
             yield fetch
