@@ -1,32 +1,21 @@
 """Prints the tables of power and false alerts in docs/evidence/alerts.md.
 
-python -m benchmarks.alert_power fleets | theft | tracks TRACKS...
+python -m benchmarks.alert_power fleets | theft
 """
 
 import sys
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import chain
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from benchmarks.fleets import FITTED, HELD_OUT, Fleet, Reports
-from benchmarks.power import cell, floored, heading, row
+from benchmarks.power import cell, heading, row
 from pipeline import fdr
 from pipeline.fdr.alerts import Alerter
 from pipeline.stages.red import STOLEN, Red
 from pipeline.study.simulation import Estimate
-from producers.ais.calibration import Calibration
-from producers.ais.classifier import Classifier
-from producers.ais.files import read_fixes
-from producers.ais.injection import Jumps
-from producers.ais.score import reference_score
-from producers.ais.sorting import sorted_spans
-from producers.ais.windows import Windowing, cut
 from producers.base.arrays import ALTERNATIVE, Ints
 
 COLUMNS = "Power", "FDR", "mFDR", "Late", "Offline power", "Offline FDR"
@@ -98,45 +87,8 @@ def theft() -> None:
             measure(f"{name}: {attack}" + f" {zeta}" * (attack != "single"), runs)
 
 
-def splitter(files: Iterable[str]) -> Callable[[Jumps, int], Reports]:
-    """Gives the reports of a random third of the vessels, ranked among the others' windows.
-
-    A vessel whose untouched track holds an impossible jump is left out.
-    """
-    fixes = chain.from_iterable(read_fixes(file, None, Counter()) for file in files)
-    groups = list(cut(sorted_spans(fixes, Windowing()), Windowing(), Counter(), Counter()))
-    score = reference_score()
-    scores = np.concatenate([score.rate(windows) for windows in groups])
-    order = np.argsort(scores)
-    scores, vessels = scores[order], np.concatenate([w.vessel for w in groups])[order]
-    sound = np.setdiff1d(vessels, vessels[scores >= score.ceiling])
-
-    def split(jumps: Jumps, seed: int) -> Reports:
-        tested = np.sort(np.random.default_rng(seed).permutation(sound)[::3])
-        kept = np.isin(vessels, np.setdiff1d(sound, tested))
-        calibration = Calibration(score.name, Windowing(), scores[kept], vessels[kept])
-        windows = (group.select(np.isin(group.vessel, tested)) for group in groups)
-        batches = list(Classifier(calibration, score, seed, None, jumps).test(windows, Counter()))
-        mmsi = [int(vessel) for batch in batches for vessel in batch.vessel_id.to_pylist()]
-        p = floored(np.concatenate([b.p_value for b in batches]), seed, 1 / (kept.sum() + 1))
-        truth = np.concatenate([batch.truth for batch in batches])
-        return Reports(np.searchsorted(tested, mmsi) + 1, p, truth)
-
-    return split
-
-
-def tracks(*files: str) -> None:
-    if not files or not all(Path(file).exists() for file in files):
-        sys.exit("Skipped: this table needs files of AIS tracks, which the repository lacks.")
-    split = splitter(files)
-    heading("Planted", *COLUMNS)
-    for share, km in ((0.1, 50), (0.1, 2), (0.01, 10)):
-        runs = ((reports, reports) for reports in map(partial(split, Jumps(share, km)), range(200)))
-        measure(f"{share:.0%} of the vessels jump {km} km", runs)
-
-
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (fleets, theft, tracks)}
-    if len(sys.argv) < 2 or sys.argv[1] not in tables:
+    tables = {table.__name__: table for table in (fleets, theft)}
+    if len(sys.argv) != 2 or sys.argv[1] not in tables:
         sys.exit(__doc__)
-    tables[sys.argv[1]](*sys.argv[2:])
+    tables[sys.argv[1]]()

@@ -83,6 +83,11 @@ class Calibration:
             p = low + draws * (p - low)
         return np.where(np.isnan(signed), np.nan, np.minimum(p, 1.0))
 
+    def p_floors(self, vessels: Ints, delta: float | None = None) -> Floats:
+        """`p_floor` with each vessel's own scores left out, and under `delta` if it is given."""
+        size = len(self) - self._own_from(np.zeros((1, len(vessels)), np.int64), vessels)[0]
+        return bound(np.ones_like(size), size, delta)
+
     def _own_from(self, ranks: Ints, vessels: Ints | None) -> Ints:
         """How many of each vessel's own scores have at least these ranks."""
         own = np.zeros_like(ranks)

@@ -11,12 +11,10 @@ DRAW = "from pipeline.stages import draws; print(draws.uniforms(1, 0, 0, 0, 1)[0
 SCORE = """
 import numpy as np
 from producers.ais.fixes import FIX
-from producers.ais.jumps import jump_scores
-from producers.ais.windows import Windows
-fixes = np.zeros(9, FIX)
-fixes["time"], fixes["lat"][5:] = 60 * np.arange(9), 0.003
-start, stop = np.array([0]), np.array([9])
-print(jump_scores(Windows(fixes, start, stop, low=start, first=start, stop=stop, high=stop))[0])
+from producers.ais.geometry import move
+fixes = np.zeros(2, FIX)
+fixes["lat"][1] = 0.003
+print(abs(move(*fixes)))
 """
 
 

@@ -12,10 +12,11 @@ import click
 
 from bluewatch.cli import options as shared
 from bluewatch.cli.terminal import say
+from producers.ais import catalogue
 
 if TYPE_CHECKING:
-    from producers.ais.calibration import Calibration
-    from producers.ais.score import Score
+    from producers.ais.calibration import Calibration, Sample
+    from producers.ais.detector import Detector
     from producers.ais.source import Source
 
 _DAY = 86_400
@@ -59,20 +60,23 @@ class Reading:
 
 @dataclass(frozen=True)
 class Scoring:
-    score: "Score"
+    detectors: Sequence["Detector"]
     seconds: int | None
     min_fixes: int | None
 
     def calibrate(self, sources: Sequence["Source"]) -> "Calibration":
-        from producers.ais.classifier import calibrate
+        from producers.ais.calibrating import calibrate
 
-        return calibrate(sources, self.score, self.seconds, self.min_fixes)
+        return calibrate(sources, self.detectors, self.seconds, self.min_fixes)
 
 
-def _scoring(score: str | None, window: float | None, min_fixes: int | None) -> Scoring:
-    from producers.ais.score import load_score
-
-    return Scoring(load_score(score), round(60 * window) if window else None, min_fixes)
+def _scoring(
+    score: str | None, detector: tuple[str, ...], window: float | None, min_fixes: int | None
+) -> Scoring:
+    detectors = catalogue.detectors(catalogue.NAMES if "all" in detector else detector, score)
+    if len({one.sensor for one in detectors}) < len(detectors):
+        raise click.UsageError("Your --score has the name of a --detector. Rename the function.")
+    return Scoring(detectors, round(60 * window) if window else None, min_fixes)
 
 
 reading = shared.bundle(
@@ -110,33 +114,40 @@ scoring = shared.bundle(
         metavar="N",
         help="The fixes that a window needs: 5, or a saved calibration's.",
     ),
+    detector=click.option(
+        "--detector",
+        type=click.Choice([*catalogue.NAMES, "all"]),
+        multiple=True,
+        help=f"What to look for, in place of {' and '.join(catalogue.DEFAULT)}. May be repeated.",
+    ),
     score=click.option(
-        "--score", metavar="FILE.py:FUNCTION", help="Your own score, in place of the jump score."
+        "--score",
+        metavar="FILE.py:FUNCTION",
+        help="Your own score: alone, or beside each --detector that is given.",
     ),
 )
 
 
 def describe(
-    calibration: "Calibration", alpha: float, delta: float | None = None
+    sample: "Sample", alpha: float, delta: float | None = None
 ) -> tuple[dict[str, object], str]:
     """A calibration's size and reach, as figures and as a sentence."""
     import numpy as np
 
-    vessels = len(np.unique(calibration.vessels))
-    share = calibration.rarest_share(alpha, delta)
+    vessels = len(np.unique(sample.vessels))
+    share = sample.rarest_share(alpha, delta)
     reach = (
         f"it can detect suspects that make up {100 * share:.2g}% of windows or more"
         if share < 1
-        else "it is too small to detect anything"
+        else "it is too small to detect anything by rank"
     )
-    spoiled = f", {calibration.at_top:,} with impossible movement" if calibration.at_top else ""
     figures: dict[str, object] = {
-        "windows": len(calibration),
+        "windows": sample.size,
         "vessels": vessels,
         "rarest_share": min(share, 1.0),
     }
     return figures, (
-        f"The calibration has {len(calibration):,} windows of {vessels:,} vessels{spoiled}. "
+        f"The calibration has {sample.size:,} windows of {vessels:,} vessels. "
         f"At alpha {alpha:g} {reach}."
     )
 

@@ -1,4 +1,6 @@
-"""Fill numba's cache, by running every procedure, Red, the alerts and the AIS score once."""
+"""Fill numba's cache, by running every procedure, Red, the alerts and the AIS detectors once."""
+
+from collections import Counter
 
 import numpy as np
 
@@ -8,9 +10,9 @@ from pipeline.replay.report import Report
 from pipeline.stages.outputs import ALERTS, DECISIONS
 from pipeline.stages.plan import Plan
 from pipeline.topics.wire import outbox
+from producers.ais import catalogue
 from producers.ais.fixes import FIX
-from producers.ais.jumps import jump_scores
-from producers.ais.windows import Windows
+from producers.ais.windows import Span, Windowing, cut
 from producers.observation.encoding import json_lines
 from producers.simulator import Fleet, Scenario, simulate_vessels
 
@@ -33,14 +35,15 @@ def compile_alerts() -> None:
         Report().add(outcome)
 
 
-def compile_score() -> None:
+def compile_detectors() -> None:
     fixes = np.zeros(RECORDS, FIX)
     fixes["time"] = np.arange(RECORDS)
-    start, stop = np.array([0]), np.array([RECORDS])
-    jump_scores(Windows(fixes, start, stop, low=start, first=start, stop=stop, high=stop))
+    (windows,) = cut([Span(fixes, 0)], Windowing(), Counter(), Counter())
+    for detector in catalogue.detectors(catalogue.NAMES):
+        detector.start()(windows)
 
 
 if __name__ == "__main__":
     compile_procedures()
     compile_alerts()
-    compile_score()
+    compile_detectors()

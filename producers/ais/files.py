@@ -7,6 +7,7 @@ from itertools import chain
 from typing import BinaryIO, cast
 
 from producers.ais.fixes import Fixes, Skipped
+from producers.ais.names import Names
 from producers.ais.nmea import LOOKS_LIKE_NMEA, Decoder
 from producers.ais.table import NAMES, REQUIRED, best_header, read_table
 from producers.base.errors import BluewatchError
@@ -17,12 +18,14 @@ _ZIP = b"PK\x03\x04"
 _DOCUMENTS = (".xml", ".pdf", ".html", ".md", "readme.txt", ".ds_store", "/")
 
 
-def read_fixes(source: str, day_first: bool | None, skipped: Skipped) -> Iterator[Fixes]:
+def read_fixes(
+    source: str, day_first: bool | None, skipped: Skipped, names: Names
+) -> Iterator[Fixes]:
     """The fixes of a file, or of standard input for "-"."""
     damage = EOFError, zlib.error, zipfile.BadZipFile
     with naming_errors(source, *damage), open_stream(source) as stream:
         for content in _members(stream) if stream.head.startswith(_ZIP) else [stream]:
-            yield from _read(line_chunks(content, None), day_first, skipped)
+            yield from _read(line_chunks(content, None), day_first, skipped, names)
 
 
 def _members(stream: Stream) -> Iterator[Stream]:
@@ -43,7 +46,9 @@ def _members(stream: Stream) -> Iterator[Stream]:
                 yield Stream(file.read(4), cast(BinaryIO, file), live=False)
 
 
-def _read(chunks: Iterator[bytes], day_first: bool | None, skipped: Skipped) -> Iterator[Fixes]:
+def _read(
+    chunks: Iterator[bytes], day_first: bool | None, skipped: Skipped, names: Names
+) -> Iterator[Fixes]:
     head = b""
     for chunk in chunks:
         head += chunk
@@ -53,9 +58,9 @@ def _read(chunks: Iterator[bytes], day_first: bool | None, skipped: Skipped) -> 
     header = best_header([line.decode(errors="replace") for line in lines])
     if not header.missing:
         below = head.split(b"\n", header.line + 1)[-1]
-        yield from read_table(chain([below], chunks), header, day_first, skipped)
+        yield from read_table(chain([below], chunks), header, day_first, skipped, names)
     elif LOOKS_LIKE_NMEA.search(head):
-        decoder = Decoder(skipped)
+        decoder = Decoder(skipped, names)
         for chunk in chain([head], chunks):
             decoder.feed(chunk)
             yield decoder.take()

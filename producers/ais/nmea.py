@@ -15,6 +15,7 @@ from pyais.exceptions import AISBaseException
 from pyais.messages import AISSentence
 
 from producers.ais.fixes import NO_FIXES, UNTIMED, Fixes, Skipped, count, valid_fixes
+from producers.ais.names import Names
 
 LOOKS_LIKE_NMEA = re.compile(rb"[!$]..VD[MO],|^\$[A-Z]{4,5},", re.MULTILINE)
 
@@ -28,6 +29,8 @@ _RMC = re.compile(rb"\$..RMC,(\d\d)(\d\d)(\d\d)[.\d]*,A,(?:[^,]*,){6}(\d\d)(\d\d
 
 _POSITION_BITS = {1: 128, 2: 128, 3: 128, 18: 124, 19: 124, 27: 94}
 """The messages that place a vessel, and the bits that each needs to reach the end of its course."""
+_NAME_BITS = {5: 232, 19: 263, 24: 160}
+"""The messages that can name a vessel, and the bits that each needs to reach the name's end."""
 _LONG_RANGE, _LONG_RANGE_NO_SPEED = 27, 63
 _OTHER_STATIONS = (4, 9, 21)
 _MAX_UNFINISHED = 256
@@ -36,8 +39,8 @@ _MAX_UNFINISHED = 256
 class Decoder:
     """Turns lines into fixes. State runs on from one call to the next."""
 
-    def __init__(self, skipped: Skipped) -> None:
-        self._skipped = skipped
+    def __init__(self, skipped: Skipped, names: Names) -> None:
+        self._skipped, self._names = skipped, names
         self._time: float = UNTIMED
         self._announced: float | None = None
         self._arrival: float | None = None
@@ -118,6 +121,10 @@ class Decoder:
 
     def _message(self, sentence: AISSentence) -> None:
         kind = sentence.ais_id
+        if kind in _NAME_BITS and len(sentence.bv) >= _NAME_BITS[kind]:
+            with suppress(AISBaseException, ValueError):
+                static: Any = sentence.decode()
+                self._names.note(static.mmsi, getattr(static, "shipname", None) or "")
         if kind not in _POSITION_BITS:
             self._skipped["not_a_vessel" if kind in _OTHER_STATIONS else "other_message"] += 1
         elif len(sentence.bv) < _POSITION_BITS[kind]:

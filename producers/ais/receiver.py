@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from producers.ais.fixes import Fixes, Skipped
+from producers.ais.names import Names
 from producers.ais.nmea import Decoder
 from producers.ais.watermark import Silence
 from producers.base.errors import BluewatchError
@@ -39,11 +40,11 @@ class _Piece:
 
 
 def listen(
-    url: str, stop: threading.Event, skipped: Skipped, notify: Callable[[str], None]
+    url: str, stop: threading.Event, skipped: Skipped, names: Names, notify: Callable[[str], None]
 ) -> Iterator[Fixes | Silence]:
     """Fixes as they come, until `stop` is set. Only the first connection's failure is an error."""
     receiver = _Receiver(url, stop, notify)
-    decoder = Decoder(skipped)
+    decoder = Decoder(skipped, names)
     silent = 0.0
     receiver.start()
     try:

@@ -7,7 +7,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from producers.ais.calibration import Calibration
+from producers.ais import draws
+from producers.ais.calibration import Calibration, Sample
+from producers.ais.detector import ANY_CLASS, CLASSES
 from producers.ais.windows import Windowing
 from producers.base.envelope import Format, UnreadableError
 from producers.base.errors import BluewatchError
@@ -18,13 +20,18 @@ _SCORE, _VESSEL = np.dtype("<f8"), np.dtype("<u4")
 _STARTS = (b"ARROW1", b"\x84\xa4kind")
 
 
+class _Sample(msgspec.Struct):
+    """The oldest window first."""
+
+    scores: bytes
+    vessels: bytes
+    kinds: bytes
+
+
 class _Saved(msgspec.Struct):
-    score: str
     window_seconds: _Positive
     min_fixes: _Positive
-    scores: bytes
-    """In rising order."""
-    vessels: bytes
+    samples: dict[str, _Sample]
 
 
 def _read_format_1(data: bytes) -> Any:
@@ -37,13 +44,23 @@ def _read_format_1(data: bytes) -> Any:
     settings = (batch.schema.metadata or {}).get(b"bluewatch.calibration")
     if not settings or batch.schema != pa.schema({"score": pa.float64(), "vessel": pa.uint32()}):
         raise ValueError("it is not a calibration")
-    return msgspec.json.decode(settings, type=dict) | {
-        "scores": to_numpy(batch["score"], _SCORE).tobytes(),
-        "vessels": to_numpy(batch["vessel"], _VESSEL).tobytes(),
-    }
+    scores = to_numpy(batch["score"], _SCORE)
+    if not (len(scores) and (scores[1:] >= scores[:-1]).all()):  # it has no checksum
+        raise ValueError("its scores are missing or out of order")
+    columns = {"scores": scores, "vessels": to_numpy(batch["vessel"], _VESSEL)}
+    return msgspec.json.decode(settings, type=dict) | columns
 
 
-FORMAT = Format("calibration", _Saved, [lambda body: body], (_STARTS[0], _read_format_1))
+def _from_format_1(body: Any) -> Any:
+    """It had one score, in rising order and without classes. Since the first windows are the
+    first to be forgotten, they are shuffled."""
+    order = np.argsort(draws.uniform(0, draws.SHUFFLE, np.arange(len(body["scores"]))))
+    sample = {name: body[name][order].tobytes() for name in ("scores", "vessels")}
+    sample["kinds"] = np.full(len(order), ANY_CLASS, np.int8).tobytes()
+    return {**body, "samples": {body["score"]: sample}}
+
+
+FORMAT = Format("calibration", _Saved, [_from_format_1], (_STARTS[0], _read_format_1))
 
 
 def is_saved(path: str) -> bool:
@@ -55,21 +72,29 @@ def is_saved(path: str) -> bool:
 
 def save(calibration: Calibration, file: BinaryIO) -> None:
     windowing = calibration.windowing
-    scores, vessels = calibration.scores.astype(_SCORE), calibration.vessels.astype(_VESSEL)
-    settings = calibration.score_name, windowing.seconds, windowing.min_fixes
-    file.write(FORMAT.seal(_Saved(*settings, scores.tobytes(), vessels.tobytes())))
+    samples = {
+        name: _Sample(
+            scores.astype(_SCORE).tobytes(), vessels.astype(_VESSEL).tobytes(), kinds.tobytes()
+        )
+        for name, (scores, vessels, kinds) in calibration.samples.items()
+    }
+    file.write(FORMAT.seal(_Saved(windowing.seconds, windowing.min_fixes, samples)))
 
 
 def load(path: str) -> Calibration:
     try:
         saved = FORMAT.open(Path(path).read_bytes())
-        count = len(saved.scores) // _SCORE.itemsize
-        scores = np.frombuffer(saved.scores, _SCORE, count)
-        rising = (scores[1:] >= scores[:-1]).all()
-        if not (count and rising and len(saved.vessels) == count * _VESSEL.itemsize):
-            raise UnreadableError("is damaged (its scores are missing or out of order)")
+        samples = {name: _unpacked(sample) for name, sample in saved.samples.items()}
     except UnreadableError as error:
         raise BluewatchError(f"{path} {error}. ais-calibrate builds a new one.") from error
-    vessels = np.frombuffer(saved.vessels, _VESSEL).astype(np.int64)
-    windowing = Windowing(saved.window_seconds, saved.min_fixes)
-    return Calibration(saved.score, windowing, scores, vessels)
+    return Calibration(Windowing(saved.window_seconds, saved.min_fixes), samples)
+
+
+def _unpacked(sample: _Sample) -> Sample:
+    kinds = np.frombuffer(sample.kinds, np.int8)
+    sizes = len(kinds) * _SCORE.itemsize, len(kinds) * _VESSEL.itemsize
+    known = ((kinds >= ANY_CLASS) & (kinds < CLASSES)).all()
+    if not (known and sizes == (len(sample.scores), len(sample.vessels))):
+        raise UnreadableError("is damaged (its columns do not agree)")
+    vessels = np.frombuffer(sample.vessels, _VESSEL).astype(np.int64)
+    return Sample(np.frombuffer(sample.scores, _SCORE), vessels, kinds)

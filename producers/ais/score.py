@@ -1,4 +1,4 @@
-"""Scores: the reference one, or a user's function of one track."""
+"""A user's function of one track, as a detector."""
 
 import hashlib
 import inspect
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from producers.ais.detector import Detector, Rating
 from producers.ais.fixes import iso_time
 from producers.ais.windows import Windows
 from producers.base.arrays import Floats
@@ -39,25 +40,11 @@ TrackScore = Callable[[Track], float | None]
 """Larger is more suspect. None or NaN leaves the window untested."""
 
 
-@dataclass(frozen=True, slots=True)
-class Score:
-    """`name` changes whenever the scores could, so that a calibration cannot outlive its score."""
-
-    name: str
-    rate: Callable[[Windows], Floats]
-    ceiling: float = math.inf
-
-
-def reference_score() -> Score:
-    from producers.ais import jumps  # imports numba
-
-    return Score(jumps.NAME, jumps.jump_scores, jumps.IMPOSSIBLE)
-
-
-def track_score(function: TrackScore, name: str) -> Score:
-    def rate(windows: Windows) -> Floats:
-        scores = np.empty(len(windows))
-        for index, (low, first, stop, high) in enumerate(windows.bounds().tolist()):
+def track_score(function: TrackScore, name: str, version: str) -> Detector:
+    def rate(windows: Windows) -> Rating:
+        scores, bounds = np.full(len(windows), np.nan), windows.bounds().tolist()
+        for index in np.flatnonzero(windows.full).tolist():
+            low, first, stop, high = bounds[index]
             fixes, vessel = windows.fixes[low:high], int(windows.vessel[index])
             time, lat, lon, speed, course = (
                 fixes[column].astype(np.float64)
@@ -72,15 +59,13 @@ def track_score(function: TrackScore, name: str) -> Score:
                     f"the score failed on vessel {vessel}, in the window that ends at "
                     f"{iso_time(windows.end[index])}: {_described(error)}"
                 ) from error
-        return scores
+        return Rating.of(scores, windows.stop - 1, scores)
 
-    return Score(name, rate)
+    return Detector(name, f"{name}/{version}", lambda: rate, lambda score: f"{name} is {score:.4g}")
 
 
-def load_score(spec: str | None) -> Score:
-    """The score that FILE.py:FUNCTION or MODULE:FUNCTION names; the reference one for None."""
-    if spec is None:
-        return reference_score()
+def load_score(spec: str) -> Detector:
+    """The score that FILE.py:FUNCTION or MODULE:FUNCTION names."""
     place, _, name = spec.rpartition(":")
     if not (place and name.isidentifier()):
         raise BluewatchError(f"--score: {spec!r} is not FILE.py:FUNCTION or MODULE:FUNCTION.")
@@ -93,7 +78,7 @@ def load_score(spec: str | None) -> Score:
     if not callable(members.get(name)):
         raise BluewatchError(f"--score: {place} has no function {name!r}.")
     digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
-    return track_score(members[name], f"{name}/{digest[:12]}")
+    return track_score(members[name], name, digest[:12])
 
 
 def _described(error: Exception) -> str:

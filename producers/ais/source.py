@@ -10,6 +10,7 @@ import numpy as np
 
 from producers.ais.files import read_fixes
 from producers.ais.fixes import UNTIMED, Fixes, Skipped, count, iso_time, track_order
+from producers.ais.names import Names
 from producers.ais.receiver import listen
 from producers.ais.sorting import sorted_spans
 from producers.ais.watermark import Silence, live_spans
@@ -47,16 +48,22 @@ class Source:
     skipped: Skipped = field(default_factory=Counter, init=False)
     untested: Skipped = field(default_factory=Counter, init=False)
     """Windows that got no p-value, by reason."""
+    names: Names = field(default_factory=Names, init=False)
 
     @property
     def live(self) -> bool:
         return self.name.lower().startswith(("tcp://", "udp://"))
 
-    def windows(self, windowing: Windowing) -> Iterator[Windows]:
+    def windows(
+        self, windowing: Windowing, heard: Callable[[Fixes], Fixes] | None = None
+    ) -> Iterator[Windows]:
+        """`heard` leaves fixes out, for an exercise."""
         timed = False
         for_cutting = self._spans(
             windowing, lambda fixes: count(self.skipped, "no_time", len(fixes))
         )
+        if heard:
+            for_cutting = (Span(heard(span.fixes), span.last_slot) for span in for_cutting)
         for windows in cut(for_cutting, windowing, self.skipped, self.untested):
             timed = True
             yield windows
@@ -95,12 +102,12 @@ class Source:
         return sorted_spans(self._timed(on_untimed), windowing)
 
     def _heard(self) -> Iterator[Fixes | Silence]:
-        for item in listen(self.name, self.stop, self.skipped, self.notify):
+        for item in listen(self.name, self.stop, self.skipped, self.names, self.notify):
             self.on_progress(0 if isinstance(item, Silence) else len(item))
             yield item
 
     def _timed(self, on_untimed: Callable[[Fixes], None]) -> Iterator[Fixes]:
-        for fixes in read_fixes(self.name, self.day_first, self.skipped):
+        for fixes in read_fixes(self.name, self.day_first, self.skipped, self.names):
             self.on_progress(len(fixes))
             untimed = fixes["time"] == UNTIMED
             if untimed.any():

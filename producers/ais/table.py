@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from producers.ais.dates import Dates
 from producers.ais.fixes import UNTIMED, Fixes, Skipped, valid_fixes
+from producers.ais.names import Names
 from producers.base.arrays import Flags, Floats
 from producers.observation.columns import from_numpy, present, texts, to_list, to_numpy
 from producers.recording.cells import numbers
@@ -38,6 +39,7 @@ NAMES = {
     "speed": ("sog", "speed", "speedoverground"),
     "course": ("cog", "course", "courseoverground"),
     "station": ("typeofmobile",),
+    "name": ("vesselname", "shipname", "name"),
 }
 """Each field's column names as `fold` gives them, the preferred one first."""
 REQUIRED = ("vessel", "time", "lat", "lon")
@@ -80,16 +82,18 @@ def best_header(lines: Sequence[str]) -> Header:
 
 
 def read_table(
-    chunks: Iterable[bytes], header: Header, day_first: bool | None, skipped: Skipped
+    chunks: Iterable[bytes], header: Header, day_first: bool | None, skipped: Skipped, names: Names
 ) -> Iterator[Fixes]:
     """The fixes in `chunks`, which hold the whole lines below `header`."""
-    table = _Table(header, day_first, skipped)
+    table = _Table(header, day_first, skipped, names)
     return (table.read(chunk) for chunk in chunks if chunk)
 
 
 class _Table:
-    def __init__(self, header: Header, day_first: bool | None, skipped: Skipped) -> None:
-        self._header, self._skipped = header, skipped
+    def __init__(
+        self, header: Header, day_first: bool | None, skipped: Skipped, names: Names
+    ) -> None:
+        self._header, self._skipped, self._names = header, skipped, names
         self._dates = Dates(day_first, usually_day_first="station" in header.columns)
 
     def read(self, chunk: bytes) -> Fixes:
@@ -102,6 +106,8 @@ class _Table:
             numbers(cells[field]) if field in cells else absent
             for field in ("vessel", "lat", "lon", "speed", "course")
         )
+        if "name" in cells:
+            self._names.note_column(vessel, cells["name"])
         other = _other_stations(cells["station"]) if "station" in cells else False
         time = self._seconds(cells["time"])
         return valid_fixes(vessel, time, lat, lon, speed, course, self._skipped, other)
@@ -118,6 +124,7 @@ class _Table:
         first = chunk[: chunk.index(b"\n") + 1]
         for time in (pa.timestamp("ms"), pa.timestamp("ms", "UTC"), _TEXT):
             types = dict.fromkeys(NAMES, pa.float64()) | {"time": time, "station": _CODED}
+            types["name"] = pa.binary()  # in whatever encoding
             with suppress(pa.ArrowInvalid):
                 self._parse(first, types)  # a chunk that fails is slow to say so
                 cells = self._parse(chunk, types)
@@ -142,12 +149,14 @@ class _Table:
         cells["vessel"] = pc.replace_substring_regex(cells["vessel"], _GROUPED, r"\1\2\3")
         columns, rows = self._header.columns, []
         # A short row may have been cut inside its last cell, so that one must not be needed.
-        enough = min(max(columns.values()) + 2, self._header.width)
+        needed = max(at for field, at in columns.items() if field != "name")
+        enough = min(needed + 2, self._header.width)
         for line in ragged:
             if is_filler(line):
                 continue
             if len(row := split(line, self._header.delimiter)) >= enough:
-                rows.append(row)
+                whole = len(row) >= self._header.width
+                rows.append(row if whole else [*row[:-1], *[""] * self._header.width])
             else:
                 self._skipped["malformed"] += 1
         return {

@@ -2,11 +2,12 @@
 
 A window also shows a few fixes on either side of its own. Without those before, a jump at the turn
 of a window would belong to neither; without those after, its last fix could not be told from a
-glitch. What a window holds depends on the fixes alone, not on how they were grouped into spans.
+glitch. Further back lies its past, for what takes longer than a window to show. What a window holds
+depends on the fixes alone, not on how they were grouped into spans.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from producers.base.arrays import Flags, Ints
 
 CONTEXT_FIXES = 5
 MAX_MARGIN_SECONDS = 180
+PAST_SECONDS, PAST_FIXES, MEMORY_SECONDS = 900, 12, 6 * 3600
+"""A window's past is the fixes of so many seconds, or the last so many that are still in memory."""
+_BOUNDS = ("past", "low", "first", "stop", "high")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +49,16 @@ class Span:
 @dataclass(frozen=True, slots=True)
 class Windows:
     """Windows by end, then by vessel. Window i shows `fixes[low[i]:high[i]]`, in time order, and
-    `fixes[first[i]:stop[i]]` are its own. Neighbouring windows share their context."""
+    `fixes[first[i]:stop[i]]` are its own. Its past begins at `past[i]`. Neighbouring windows share
+    their context."""
 
     fixes: Fixes
+    seconds: int
     vessel: Ints
     end: Ints
+    full: Flags
+    """Whether it has enough fixes to be scored. The others can still show a jump or a silence."""
+    past: Ints
     low: Ints
     first: Ints
     stop: Ints
@@ -59,8 +68,16 @@ class Windows:
         return len(self.vessel)
 
     def select(self, which: Flags | Ints) -> "Windows":
-        columns = (self.vessel, self.end, self.low, self.first, self.stop, self.high)
-        return Windows(self.fixes, *(column[which] for column in columns))
+        columns = {name: getattr(self, name)[which] for name in ("vessel", "end", "full", *_BOUNDS)}
+        return replace(self, **columns)
+
+    def with_copies(self, which: Flags) -> "Windows":
+        """The same windows, of which these have fixes of their own that may be changed."""
+        past, high = self.past[which], self.high[which]
+        shift = np.zeros(len(self), np.int64)
+        shift[which] = len(self.fixes) + np.cumsum(high - past) - high
+        fixes = join([self.fixes, self.fixes.take(ranges(past, high))])
+        return replace(self, fixes=fixes, **{name: getattr(self, name) + shift for name in _BOUNDS})
 
     def bounds(self) -> Ints:
         """A row of `low`, `first`, `stop` and `high` for each window."""
@@ -70,12 +87,12 @@ class Windows:
 def cut(
     spans: Iterable[Span], windowing: Windowing, skipped: Skipped, untested: Skipped
 ) -> Iterator[Windows]:
-    """Yield the windows that each span completes. `untested` counts windows that are left out.
+    """Yield the windows that each span completes. `untested` counts those that are not full.
 
-    Only the end of each track is kept between spans, and only while the vessel is heard.
+    Only the end of each track is kept between spans, and only for `MEMORY_SECONDS`.
     """
     carried = NO_FIXES
-    finished: list[int] = []  # windows whose ends are carried; several if a clock was set back
+    finished: list[int] = []  # the numbers of the windows that are carried only as a past
     for span in spans:
         fixes = join([carried, span.fixes])
         fixes = fixes.take(track_order(fixes, skipped))
@@ -98,9 +115,18 @@ def _cut(
     number = (start_key & 0xFFFFFFFF) // length
     due = (number <= last) & ~np.isin(number, finished)
 
-    kept_from = np.where(number == last, np.maximum(first, stop - CONTEXT_FIXES), first)
-    carried = fixes.take(ranges(kept_from[number >= last], stop[number >= last]))
-    finished = [later for later in finished if later > last] + [last] * (last in number)
+    memory = max(MEMORY_SECONDS, length)
+
+    def past(start_key: Ints, first: Ints) -> Ints:
+        recent, known = (np.searchsorted(keys, start_key - age) for age in (PAST_SECONDS, memory))
+        return np.minimum(recent, np.maximum(known, first - PAST_FIXES))
+
+    ends = stop[np.diff(start_key >> 32, append=-1) != 0]
+    next_key = (keys[ends - 1] >> 32 << 32) + (last + 1) * length
+    kept = ranges(past(next_key, np.searchsorted(keys, next_key)), ends)
+    still = np.zeros(len(fixes), np.bool_)
+    still[kept] = True
+    finished = np.unique(number[still[stop - 1] & (due | np.isin(number, finished))]).tolist()
 
     follows = np.r_[False, np.diff(start_key) == length]
     low = np.where(follows, np.maximum(first - CONTEXT_FIXES, np.roll(first, 1)), first)
@@ -109,10 +135,11 @@ def _cut(
     sparse = stop - first < windowing.min_fixes
     count(untested, "incomplete_first_window", np.count_nonzero(due & joined_late))
     count(untested, "too_few_fixes", np.count_nonzero(due & ~joined_late & sparse))
-    tested = np.flatnonzero(due & ~joined_late & ~sparse)
-    tested = tested[np.argsort(number[tested], kind="stable")]
-    windows = Windows(fixes, start_key >> 32, (number + 1) * length, low, first, stop, high)
-    return windows.select(tested), carried, finished
+    full, bounds = ~joined_late & ~sparse, (first, low, first, stop, high)
+    windows = Windows(fixes, length, start_key >> 32, (number + 1) * length, full, *bounds)
+    # Searching in order of vessel is the faster, so the order of time comes last.
+    windows = replace(windows.select(due), past=past(start_key[due], first[due]))
+    return windows.select(np.argsort(windows.end, kind="stable")), fixes.take(kept), finished
 
 
 def ranges(starts: Ints, stops: Ints) -> Ints:

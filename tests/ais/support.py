@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from bluewatch.cli.main import main
 from producers.ais.files import read_fixes
 from producers.ais.fixes import FIX, METRES_PER_DEGREE, join
+from producers.ais.names import Names
 from producers.ais.sorting import sorted_spans
 from producers.ais.windows import Windowing, cut
 
@@ -43,6 +44,13 @@ def fleet(vessels=20, fixes=45, seed=0, first=219000001):
     return rows[np.argsort(rows["time"], kind="stable")]
 
 
+def moved(fixes, rows, km):
+    """With some rows further north."""
+    fixes = fixes.copy()
+    fixes["lat"][rows] += 1000 * km / METRES_PER_DEGREE
+    return fixes
+
+
 def windows_of(fixes, windowing=WINDOWING, untested=None):
     untested = Counter() if untested is None else untested
     return list(cut(sorted_spans([fixes], windowing), windowing, Counter(), untested))
@@ -52,7 +60,7 @@ def contents(groups):
     """Everything that a score can see of each window."""
     return [
         (vessel, end, first - low, stop - low, group.fixes[low:high].tobytes())
-        for group in groups
+        for group in (whole.select(whole.full) for whole in groups)
         for vessel, end, (low, first, stop, high) in zip(
             group.vessel.tolist(), group.end.tolist(), group.bounds().tolist(), strict=True
         )
@@ -91,7 +99,7 @@ def as_nmea(fixes):
 def read(path, content, day_first=None):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     skipped = Counter()
-    return join(list(read_fixes(str(path), day_first, skipped))), skipped
+    return join(list(read_fixes(str(path), day_first, skipped, Names()))), skipped
 
 
 def invoke(*arguments, **kwargs):

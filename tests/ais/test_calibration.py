@@ -9,32 +9,41 @@ from scipy import stats
 
 from pipeline import fdr
 from producers.ais import draws, saved
-from producers.ais.calibration import Calibration
-from producers.ais.classifier import calibrate
-from producers.ais.score import reference_score
+from producers.ais.calibrating import calibrate
+from producers.ais.calibration import Sample
+from producers.ais.calibration import ordinary as screened
+from producers.ais.jumps import DETECTOR as JUMPS
 from producers.ais.source import Source
 from producers.ais.windows import Windowing
 from producers.base.errors import BluewatchError
-from producers.calibration import upper_bound
+from producers.calibration import Calibration, upper_bound
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "calibration-v1.arrow"
 WINDOWS = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4)), min_size=1, max_size=30)
 
 
-def calibration(scores, vessels=None, **fields):
-    order = np.argsort(scores)
+def calibration(scores, vessels=None):
     vessels = np.zeros(len(scores), np.int64) if vessels is None else np.array(vessels)
-    return Calibration(
-        "test", Windowing(), np.array(scores, float)[order], vessels[order], **fields
-    )
+    return Calibration(list(scores), vessels=vessels)
+
+
+def sample(scores, vessels):
+    return Sample(np.array(scores, float), np.array(vessels), np.zeros(len(scores), np.int8))
+
+
+def rows(calibration):
+    scores, vessels, _ = calibration.of(JUMPS)
+    return sorted(zip(vessels.tolist(), scores.tolist(), strict=True))
 
 
 @given(WINDOWS, WINDOWS, st.floats(0.01, 0.99))
 def test_a_p_value_is_the_smoothed_rank_among_other_vessels(known, tested, draw):
     scores, vessels = np.array(tested).T
-    found = calibration(*zip(*known, strict=True)).p_values(scores * 1.0, vessels, draw)
-    for p_value, (score, vessel) in zip(found, tested, strict=True):
+    ranker = calibration(*zip(*known, strict=True))
+    found, floors = ranker.p_values(scores * 1.0, vessels, draw), ranker.p_floors(vessels)
+    for p_value, floor, (score, vessel) in zip(found, floors, tested, strict=True):
         others = [other for other, whose in known if whose != vessel]
+        assert floor == 1 / (len(others) + 1)
         above = sum(other > score for other in others)
         assert p_value == pytest.approx(
             (above + draw * (others.count(score) + 1)) / (len(others) + 1)
@@ -80,11 +89,21 @@ def test_conditional_p_values_are_valid_given_the_calibration_where_marginal_one
     assert liberal[None] > 40
 
 
-def test_the_rarest_share_allows_for_impossible_windows_and_conditioning():
-    clean = calibration(np.linspace(0, 1, 7999), ceiling=5)
+def test_the_rarest_share_allows_for_conditioning():
+    clean = sample(np.zeros(7999), np.arange(7999))
     assert clean.rarest_share(0.05) == pytest.approx(0.01)
     assert clean.rarest_share(0.05, delta=0.1) > 0.04
-    assert calibration([*np.zeros(7998), 5], ceiling=5).rarest_share(0.05) == pytest.approx(0.02)
+
+
+def test_habitual_suspects_and_windows_at_the_ceiling_do_not_calibrate():
+    once, habit, ceiling = [0, 0, 0, 4], [0, 3, 0, 4], [0, 0, 0, 5]
+    kept = screened(sample([*once, *habit, *ceiling], np.repeat([1, 2, 3], 4)), JUMPS)
+    assert kept.vessels.tolist() == [1, 1, 1, 1, 3, 3, 3]
+
+
+def test_a_busy_vessel_gives_only_its_latest_windows():
+    kept = screened(sample(np.arange(1000) / 1000, [7] * 900 + list(range(100, 200))), JUMPS)
+    assert (kept.size, kept.scores.min()) == (300, 0.7)
 
 
 def test_draws_are_uniform_and_unrelated_across_neighbouring_keys_and_purposes():
@@ -98,11 +117,9 @@ def test_draws_are_uniform_and_unrelated_across_neighbouring_keys_and_purposes()
 
 
 def test_format_1_opens_and_the_reference_score_has_not_moved(ordinary):
-    stored = calibrate([Source(str(VERSION_1))], reference_score())
-    built = calibrate([Source(str(ordinary))], reference_score())
+    stored, built = (calibrate([Source(str(path))], [JUMPS]) for path in (VERSION_1, ordinary))
     assert stored.windowing == Windowing(900, 5)
-    assert sorted(stored.vessels) == sorted(built.vessels)
-    np.testing.assert_allclose(stored.scores, built.scores, rtol=1e-9)
+    np.testing.assert_allclose(rows(stored), rows(built), rtol=1e-9)
 
 
 def resealed(data, *later_migrations):
@@ -114,12 +131,8 @@ def test_format_1_is_saved_again_with_nothing_changed(tmp_path):
     old = saved.load(str(VERSION_1))
     with (tmp_path / "new").open("wb") as file:
         saved.save(old, file)
-    new = calibrate([Source(str(tmp_path / "new"))], reference_score())
-    assert (new.score_name, new.windowing) == (old.score_name, old.windowing)
-    assert (new.scores.tolist(), new.vessels.tolist()) == (
-        old.scores.tolist(),
-        old.vessels.tolist(),
-    )
+    new = calibrate([Source(str(tmp_path / "new"))], [JUMPS])
+    assert (new.windowing, rows(new)) == (old.windowing, rows(old))
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,14 @@
 import numpy as np
 import pytest
 
+from producers.ais.exercises import Jumps
 from producers.ais.fixes import METRES_PER_DEGREE
-from producers.ais.injection import Jumps
-from producers.ais.jumps import IMPOSSIBLE, jump_scores
-from tests.ais.support import fleet, track, windows_of
+from producers.ais.jumps import CEILING, DETECTOR, GLITCH
+from tests.ais.support import fleet, moved, track, windows_of
 
 
 def scores(fixes):
-    return np.concatenate([jump_scores(windows) for windows in windows_of(fixes)])
-
-
-def moved(fixes, rows, km):
-    fixes = fixes.copy()
-    fixes["lat"][rows] += 1000 * km / METRES_PER_DEGREE
-    return fixes
+    return np.concatenate([DETECTOR.start()(w).score[w.full] for w in windows_of(fixes)])
 
 
 @pytest.mark.parametrize(
@@ -36,8 +30,8 @@ def test_steady_motion_scores_nothing(fixes):
 @pytest.mark.parametrize("fix", range(2, 44))
 def test_a_lasting_jump_counts_once_wherever_it_falls(fix):
     found = scores(moved(track(), slice(fix, None), 3))
-    assert found[fix // 15] == IMPOSSIBLE
-    assert np.delete(found, fix // 15).max() < 0.01
+    assert found[fix // 15] == CEILING
+    assert np.delete(found, [fix // 15, min(fix + 5, 44) // 15]).max() < 0.01  # where it is proven
 
 
 @pytest.mark.parametrize("km", [3, 50, 3000])
@@ -47,18 +41,18 @@ def test_one_fix_that_jumps_away_and_back_is_a_glitch(km, step):
         assert scores(moved(track(fixes=100, step=step), fix, km)).max() < 0.2
 
 
-def test_a_short_excursion_counts_only_if_it_is_far():
+def test_a_short_excursion_counts_for_little_however_far():
     assert scores(moved(track(), slice(20, 22), 5)).max() < 1
-    assert scores(moved(track(), slice(20, 22), 500)).max() == IMPOSSIBLE
+    assert scores(moved(track(), slice(20, 22), 500)).max() == GLITCH
 
 
 def test_a_speed_that_no_vessel_makes_is_impossible():
-    assert (scores(track(east=100)) == IMPOSSIBLE).all()
+    assert (scores(track(east=100)) == CEILING).all()
 
 
 def test_two_vessels_with_one_number_are_impossible():
     other = np.random.default_rng(0).random(45) < 0.5
-    assert (scores(moved(track(), other, 300)) == IMPOSSIBLE).all()
+    assert (scores(moved(track(), other, 300)) == CEILING).all()
 
 
 def test_planted_jumps_move_the_rest_of_the_window_by_the_stated_distance():

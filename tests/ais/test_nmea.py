@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from producers.ais.fixes import UNTIMED
+from producers.ais.names import Names
 from producers.ais.nmea import Decoder
 from tests.ais.support import START, checked, report, tag
 
@@ -18,7 +19,7 @@ NOON = START + 43_205
 
 def decode(*lines):
     skipped = Counter()
-    decoder = Decoder(skipped)
+    decoder = Decoder(skipped, Names())
     for line in lines:
         decoder.feed(line if isinstance(line, bytes) else line.encode())
     decoder.finish()
@@ -58,7 +59,7 @@ def test_without_any_time_a_position_is_kept_as_untimed():
 
 
 def test_live_sentences_take_the_time_of_arrival_until_the_feed_gives_its_own():
-    decoder = Decoder(Counter())
+    decoder = Decoder(Counter(), Names())
     for now, line in ((2e9, REPORT), (2e9 + 1, f"{REPORT},{NOON}"), (2e9 + 8, REPORT)):
         decoder.arrived(now)
         decoder.feed(line.encode())

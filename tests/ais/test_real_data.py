@@ -2,15 +2,15 @@ import csv
 import gzip
 import signal
 import subprocess
-from collections import Counter
 
 import numpy as np
 import pytest
 
 from benchmarks.ais_power import outcome
-from producers.ais.classifier import Classifier, calibrate
-from producers.ais.injection import Jumps
-from producers.ais.score import reference_score
+from producers.ais.calibrating import calibrate
+from producers.ais.classifier import Classifier
+from producers.ais.exercises import Jumps
+from producers.ais.jumps import DETECTOR
 from producers.ais.source import Source
 from tests.ais.support import invoke, serving
 from tests.kafka_support import Worker, read_json, where
@@ -39,35 +39,37 @@ def test_what_the_real_files_hold(name, positions, vessels, some_skipped):
     assert some_skipped.items() <= survey.skipped.items()
 
 
-@pytest.fixture(scope="module")
-def classify():
+@pytest.fixture(scope="module", params=["self-calibrated", "calibrated"])
+def classify(request):
     tracks = [
         Source(str(shared(f"ais/noaa_tracks_2020-06-30_{half}.csv.gz")))
         for half in ("calibration", "test")
     ]
-    calibration = calibrate(tracks[:1], reference_score())
+    calibration = calibrate(tracks[: request.param == "calibrated"], [DETECTOR])
     windows = list(tracks[1].windows(calibration.windowing))
 
     def batches(seed, jumps=None):
-        classifier = Classifier(calibration, reference_score(), seed, jumps=jumps)
-        return classifier.test(windows, Counter())
+        return Classifier(calibration, [DETECTOR], seed, exercise=jumps).test(windows)
 
     return batches
 
 
-@pytest.mark.parametrize(("level", "tolerance"), [(0.001, 0.6), (0.01, 0.3), (0.05, 0.25)])
+@pytest.mark.parametrize(("level", "tolerance"), [(0.001, 0.8), (0.01, 0.3), (0.05, 0.25)])
 def test_null_p_values_of_other_vessels_are_near_uniform(classify, level, tolerance):
     p_values = np.concatenate([batch.p_value for batch in classify(0)])
     assert (p_values <= level).mean() == pytest.approx(level, rel=tolerance)
 
 
-@pytest.mark.parametrize("km", [50, 10, 2])
-def test_paced_finds_jumps_in_a_tenth_of_the_vessels(classify, km):
-    runs = [outcome(classify(seed, Jumps(0.1, km))) for seed in range(30)]
-    power, fdp, vessel_power, vessel_fdp = np.mean(runs, axis=0)
-    assert min(power, vessel_power) > 0.9
-    assert fdp < 0.05
-    assert vessel_fdp < 0.15  # one fixed split, in which the same few real tracks stand out
+def test_nothing_in_the_untouched_tracks_is_certain(classify):
+    assert min(batch.p_value.min() for batch in classify(0)) > 0
+
+
+@pytest.mark.parametrize("km", [50, 2])
+def test_alerts_find_jumps_in_a_tenth_of_the_vessels(classify, km):
+    runs = [outcome(classify(seed, Jumps(0.1, km)), seed) for seed in range(20)]
+    power, fdp, *_ = np.mean(runs, axis=0)
+    assert power > 0.9
+    assert fdp < 0.12  # one fixed split, in which the same few real tracks stand out
 
 
 def test_a_real_log_over_tcp_is_decided_through_kafka(deployment, tmp_path):

@@ -125,5 +125,5 @@ def test_memory_does_not_grow_as_vessels_come_and_go():
             lambda periods: sorting.sorted_spans(passing(periods), WINDOWING),
             lambda periods: live_spans(passing(periods), WINDOWING, 30, Counter()),
         ):
-            small = peak_bytes(spans(12))
-            assert peak_bytes(spans(120)) < 1.5 * small
+            small = peak_bytes(spans(30))
+            assert peak_bytes(spans(300)) < 1.5 * small

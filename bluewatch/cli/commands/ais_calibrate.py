@@ -39,7 +39,7 @@ def command(
         with reading.until_stopped(sources):
             calibration = scoring.calibrate(sources)
         saved.save(calibration, file)
-    figures, sentence = ais_options.describe(calibration, alpha)
+    figures, sentence = ais_options.describe(calibration.of(scoring.detectors[0]), alpha)
     say(f"{sentence} Saved as {out}.")
     say(ais_options.losses(sources))
     if as_json:
