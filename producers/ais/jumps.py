@@ -13,6 +13,7 @@ window certain.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -55,17 +56,22 @@ def _rate(windows: Windows) -> Rating:
         np.abs(velocities(*step)) for step in ((earlier, old), (old, new), (new, later))
     )
     usual = (np.where(before > TOP_SPEED, 0, before) + np.where(after > TOP_SPEED, 0, after)) / 2
-    facts = np.stack([speed * seconds, seconds, usual * seconds, score, certain], axis=1)
+    moved, expected = (
+        np.where(metres < 100, metres.round(), metres.round(-2))
+        for metres in (speed * seconds, usual * seconds)
+    )
+    facts = np.stack([moved, seconds, expected, score, certain], axis=1)
     return Rating(score, at, facts, kind.astype(np.int8), certain)
 
 
 def _reason(metres: float, seconds: float, expected: float, score: float, certain: float) -> str:
-    words = f"moved {_distance(metres)} in {seconds:.0f} s; {_distance(expected)} expected"
+    words = f"moved {_distance(metres)} in {int(seconds)} s; {_distance(expected)} expected"
     if certain:
         return f"{words}. No vessel could, and the track went on from there"
     return f"{words}, and off its course" if score > 1 and metres < 2 * expected else words
 
 
+@lru_cache(maxsize=1024)
 def _distance(metres: float) -> str:
     return f"{metres / 1000:.1f} km" if metres >= 100 else f"{int(metres)} m"
 

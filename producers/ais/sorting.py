@@ -18,7 +18,7 @@ from producers.base.arrays import Ints
 from producers.base.errors import BluewatchError
 
 RUN_FIXES = 1 << 20
-SPAN_FIXES = 1 << 18
+SPAN_FIXES = 1 << 17
 """A span takes slots until it has about this many fixes."""
 
 
