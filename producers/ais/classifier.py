@@ -123,8 +123,8 @@ class Classifier:
             size, periods = int(sizes[-1]), periods + len(ends)
         if held and rest is None:
             self._warn(
-                f"The feed ended in its warm-up, after {size:,} windows, so their p-values are "
-                "coarse. Give a --calibration, or a longer feed."
+                f"The feed ended in its warm-up, with only {size:,} windows to rank among. "
+                "A --calibration or a longer feed gives finer p-values."
             )
         for reference in self._references:
             reference.refresh()

@@ -53,15 +53,20 @@ class Reference:
         return self._sample
 
     def rank(self, sample: Sample, draws: Floats, delta: float | None) -> tuple[Floats, Floats]:
-        """The p-values and their floors: NaN where there is no other vessel to compare with."""
-        p_values, floors = np.full((2, sample.size), np.nan)
+        """The p-values and their floors: NaN where there is no other vessel to compare with.
+
+        A window has the larger of its p-values in its class and among all, so that neither a
+        ferry's usual manoeuvre nor a moored vessel's small drift stands out.
+        """
+        p_values, floors = np.zeros(sample.size), np.full(sample.size, float(not self._sample.size))
         # No class holds a score at the ceiling, so such a score outranks them all together.
         kinds = np.where(sample.scores < self._detector.ceiling, sample.kinds, ANY_CLASS)
-        for kind in np.unique(kinds).tolist() if self._sample.size else ():
-            rows = np.flatnonzero(kinds == kind)
+        for kind in {ANY_CLASS, *np.unique(kinds).tolist()} if self._sample.size else ():
+            rows = np.flatnonzero((kinds == kind) | (kind == ANY_CLASS))
             ranker, vessels = self._ranker(kind), sample.vessels[rows]
-            p_values[rows] = ranker.p_values(sample.scores[rows], vessels, draws[rows], delta)
-            floors[rows] = ranker.p_floors(vessels, delta)
+            ranked = ranker.p_values(sample.scores[rows], vessels, draws[rows], delta)
+            p_values[rows] = np.maximum(p_values[rows], ranked)
+            floors[rows] = np.maximum(floors[rows], ranker.p_floors(vessels, delta))
         return np.where(floors < 1, p_values, np.nan), floors
 
     def rank_and_learn(

@@ -84,13 +84,13 @@ def test_a_poor_fit_is_reported_and_the_feed_takes_over(scale, grow):
     assert ((p_values[500:] <= 0.05).mean() < 0.1) == grow
 
 
-def test_like_is_ranked_with_like():
+def test_a_window_must_stand_out_in_its_class_and_among_all():
     kinds = np.repeat(np.int8([0, 2]), 1000)
     known = Sample(np.r_[np.zeros(1000), np.ones(1000)], np.arange(2000), kinds)
-    tested = Sample(np.array([0.5, 0.5, 5]), np.full(3, 9999), np.int8([0, 2, 2]))
-    p_values, floors = reference.Reference(JUMPS, known, True, print).rank(tested, np.ones(3), None)
-    assert p_values.tolist() == [1 / 1001, 1, 1 / 2001]
-    assert floors.tolist() == [1 / 1001, 1 / 1001, 1 / 2001]
+    tested = Sample(np.array([0.5, 1, 2, 5]), np.full(4, 9999), np.int8([0, 2, 2, 2]))
+    p_values, floors = reference.Reference(JUMPS, known, True, print).rank(tested, np.ones(4), None)
+    assert p_values.tolist() == [1001 / 2001, 1, 1 / 1001, 1 / 2001]
+    assert floors.tolist() == [1 / 1001] * 3 + [1 / 2001]
 
 
 def test_calibrations_and_names_forget_the_oldest():
