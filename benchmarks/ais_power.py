@@ -118,7 +118,7 @@ def _faulty(time: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield f"clock set back {minutes} min", time - late * (time > middle)
         yield f"3% of reports {minutes} min late", time + late * (rng.random(len(time)) < 0.03)
         yield f"two receivers {minutes} min apart", time + late * (rng.random(len(time)) < 0.5)
-        yield f"the same, taking turns of 50 min ({minutes})", time + late * (time // 3000 % 2)
+        yield f"the same {minutes} min apart, in long turns", time + late * (time // 3000 % 2)
 
 
 def impossible(folder: str, seeds: int) -> None:

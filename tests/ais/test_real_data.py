@@ -54,10 +54,10 @@ def classify(request):
     return batches
 
 
-@pytest.mark.parametrize(("level", "tolerance"), [(0.001, 0.8), (0.01, 0.3), (0.05, 0.25)])
-def test_null_p_values_of_other_vessels_are_near_uniform(classify, level, tolerance):
+@pytest.mark.parametrize(("level", "excess"), [(0.001, 1.8), (0.01, 1.3), (0.05, 1.1)])
+def test_null_p_values_are_near_uniform_or_a_little_large(classify, level, excess):
     p_values = np.concatenate([batch.p_value for batch in classify(0)])
-    assert (p_values <= level).mean() == pytest.approx(level, rel=tolerance)
+    assert 0.5 * level < (p_values <= level).mean() < excess * level
 
 
 def test_nothing_in_the_untouched_tracks_is_certain(classify):
