@@ -33,7 +33,7 @@ class Reference:
         self._marks = _marks(given) if given.size else None
         self._pending: list[Sample] = []
         self._waiting = 0
-        self._sample = given
+        self._sample = self._rising = given
         self._rankers: dict[int, calibration.Calibration] = {}
 
     def learn(self, sample: Sample) -> None:
@@ -91,8 +91,10 @@ class Reference:
         return max(self._own.size, self._sample.size // GROWTH) // GROWTH + 1
 
     def _ranker(self, kind: int) -> calibration.Calibration:
+        if not self._rankers:  # one sort serves every class
+            self._rising = self._sample.select(np.argsort(self._sample.scores))
         if kind not in self._rankers:
-            peers = _peers(self._sample, kind)
+            peers = _peers(self._rising, kind)
             self._rankers[kind] = calibration.Calibration(peers.scores, vessels=peers.vessels)
         return self._rankers[kind]
 
