@@ -24,6 +24,7 @@ from pipeline.topics import wire
 from pipeline.topics.deployment import Topic
 from pipeline.topics.transactions import Writer
 from pipeline.worker.job import Job
+from producers.observation.batch import Batch
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,11 @@ class Step:
     arrivals: list[tuple[int, int]] = field(default_factory=list)
     """When (in milliseconds) how many of the records reached the topic."""
     dead_letters: Outbox = Outbox.of([], [])  # noqa: RUF009
+    batch: Batch | None = None
+    """Held until the commit, so that its objects are freed in the order that they were made.
+
+    Otherwise Red's thefts slowly shuffle Python's free lists, and all work on records slows down.
+    """
 
 
 class OwnedPartition:
@@ -72,13 +78,14 @@ class OwnedPartition:
         for row in flow.batch.omitted.values():
             self._warn("a field was left out", offset=row.line, cause=row.reason)
         del step.records[:-1]
+        step.batch = flow.batch
         return flow
 
     async def commit(self, step: Step, outputs: dict[Topic, Outbox]) -> None:
         """Commit the outputs, the state after them and the group's offset, all at once."""
         role, counters, partition = self._job.role, self._job.counters, self.source.partition
         place = Place(step.end, witness(step.records[-1]) if step.records else self._place.last)
-        status = self.chain.status()
+        step.batch, status = None, self.chain.status()
         outputs[Topic.DEAD_LETTERS] = step.dead_letters
         if status.blue and step.records:
             outputs[Topic.METRICS] = wire.metrics(partition, self._checkpoint.run, status)
