@@ -19,7 +19,7 @@ from benchmarks.power import heading, row
 from pipeline.replay.engine import LocalEngine
 from pipeline.stages.plan import Plan
 from producers import calibration as ranking
-from producers.ais import catalogue, reference
+from producers.ais import catalogue, clocks, reference
 from producers.ais.calibrating import sampled
 from producers.ais.calibration import Calibration
 from producers.ais.classifier import Classifier
@@ -92,7 +92,8 @@ def _at_ceiling(groups: list[Windows]) -> list[str]:
 
 
 def _certain(fixes: Fixes) -> int:
-    return sum(int(JUMPS[0].start()(group).certain.sum()) for group in _cut(fixes))
+    rate = JUMPS[0].start()
+    return sum(int(rate(group).certain.sum()) for group in _cut(fixes))
 
 
 def _mean(values: Iterable[float]) -> str:
@@ -113,7 +114,7 @@ def _faulty(time: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     yield "untouched", time
     for minutes in (1, 5):
         yield f"rounded down to {minutes} min", time - time % (60 * minutes)
-    for minutes in (2, 10, 60):
+    for minutes in (2, 10, 60, 30, 120):  # the last two had no part in choosing the rules
         late = 60 * minutes
         yield f"clock set back {minutes} min", time - late * (time > middle)
         yield f"3% of reports {minutes} min late", time + late * (rng.random(len(time)) < 0.03)
@@ -123,15 +124,17 @@ def _faulty(time: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
 
 def impossible(folder: str, seeds: int) -> None:
     sources = {name: _fixes(folder, name) for name in FILES}
-    counts: dict[str, list[int]] = {}
+    counts: dict[str, list[str]] = {}
     for fixes in sources.values():
         for fault, time in _faulty(fixes["time"].astype(np.int64)):
             changed = fixes.copy()
             changed["time"] = time
-            counts.setdefault(fault, []).append(_certain(changed))
+            with patch.object(clocks, "CROWD", 10**9):
+                alone = _certain(changed)
+            counts.setdefault(fault, []).append(f"{_certain(changed)} ({alone})")
     heading("Stamps", *sources)
     for fault, numbers in counts.items():
-        row(fault, *map(str, numbers))
+        row(fault, *numbers)
 
     heading("Tracks", "Jump", "Certain, any step", "Certain, steps up to 200 s")
     for name in ("coast B", "Virginia"):
@@ -149,6 +152,19 @@ def impossible(folder: str, seeds: int) -> None:
                     found.append((_certain(track) > 0, seconds <= 200))
             certain, short = np.transpose(found)
             row(name, f"{km} km", f"{certain.mean():.0%}", f"{certain[short].mean():.0%}")
+
+    heading("Tracks", "Windows with a jump", "Certain", "Vessels with a certain one")
+    for name in ("coast B", "Virginia"):
+        groups, windows, vessels = _cut(sources[name]), [], []
+        for seed in range(seeds):
+            rate, caught = JUMPS[0].start(), Counter[int]()
+            for group, planted in (Jumps(0.1, 8).plant(group, seed) for group in groups):
+                certain = rate(group).certain[planted].tolist()
+                windows += certain
+                for vessel, one in zip(group.vessel[planted].tolist(), certain, strict=True):
+                    caught[vessel] += one
+            vessels += map(bool, caught.values())
+        row(name, f"{len(windows):,}", f"{np.mean(windows):.1%}", f"{np.mean(vessels):.1%}")
 
 
 def jumps(folder: str, seeds: int) -> None:

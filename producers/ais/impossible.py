@@ -1,10 +1,10 @@
 """Moves that no vessel could make. They get p = 0, so every doubt counts for the vessel.
 
 A step is impossible if it lies between two steady legs of track, if no craft could speed up from
-the one, cover it and slow down to the other, and if no wrong stamp explains it.
- A wrong stamp only slides a vessel along its own track, so what it
-explains grows with the vessel's own speed. The step is reported once, in the window of the fix
-that completes the leg after it.
+the one, cover it and slow down to the other, and if no wrong stamp explains it. A wrong stamp only
+slides a vessel along its own track, so what it explains grows with the vessel's own speed. The step
+is reported once, in the window of the fix that completes the leg after it. `clocks` may yet excuse
+it.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ def _landings(fixes: Fixes, past: Ints, first: Ints, stop: Ints, high: Ints) -> 
         for landing in range(end - 1, 0, -1):
             if own - landing >= LEG_FIXES and elapsed(track[landing], track[own - 1]) > LEG_SECONDS:
                 break  # an earlier window has judged the rest
-            if _beyond(track, landing, 0.0, 0.0) and own <= _proof(track, landing) < end:
+            if leap(track, landing) and own <= _proof(track, landing) < end:
                 found[window] = past[window] + landing
                 break
     return found
@@ -65,6 +65,12 @@ def _beyond(track: Fixes, landing: int, before: float, after: float) -> bool:
     if most < SHORTEST:
         return False  # nearly always, and without a cosine
     return abs(move(old, new)) > max(_reach(elapsed(old, new), before, after), SHORTEST)
+
+
+@kernel
+def leap(track: Fixes, landing: int) -> bool:
+    """Whether the step to `landing` is too long for a craft that starts and ends at rest."""
+    return _beyond(track, landing, 0.0, 0.0)
 
 
 @kernel
@@ -96,7 +102,7 @@ def _proof(track: Fixes, landing: int) -> int:
         return -1
     # Two receivers' stamps, or a passing fault, make a track go to and fro.
     for other in range(1, len(track)):
-        if other != landing and _beyond(track, other, 0.0, 0.0):
+        if other != landing and leap(track, other):
             there = move(track[other - 1], new) if other < landing else move(old, track[other])
             apart = abs(elapsed(track[other], new))
             if abs(there) < length / 2 and (other < landing or apart < RETURN_SECONDS):

@@ -13,10 +13,11 @@ window certain.
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
+from producers.ais.clocks import Clocks
 from producers.ais.detector import Detector, Rating
 from producers.ais.exercises import Jumps
 from producers.ais.fixes import METRES_PER_DEGREE, Fixes
@@ -40,11 +41,11 @@ TWO_PLACES_STEPS = 5  # with so many impossible steps in one window, a fault is 
 _SAME_LATITUDE = 0.01  # degrees, within which one cosine serves
 
 
-def _rate(windows: Windows) -> Rating:
+def _rate(clocks: Clocks, windows: Windows) -> Rating:
     longest = int((windows.high - windows.low).max(initial=0))
     score, at, kind = _scores(windows.fixes, windows.bounds(), longest)
     landing = impossible_moves(windows)
-    certain = landing >= 0
+    certain = (landing >= 0) & ~clocks.explain(windows, landing)
     score = np.where(certain, CEILING, np.where(windows.full, score, np.nan))
     at = np.where(certain, landing, at)
     earlier, old, new, later = (
@@ -196,4 +197,6 @@ def _square(point: complex) -> float:
     return point.real * point.real + point.imag * point.imag
 
 
-DETECTOR = Detector("jumps", "jumps/1", lambda: _rate, _reason, Jumps, GROSS, CEILING)
+DETECTOR = Detector(
+    "jumps", "jumps/1", lambda: partial(_rate, Clocks()), _reason, Jumps, GROSS, CEILING
+)

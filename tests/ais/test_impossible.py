@@ -9,7 +9,8 @@ SPEEDS = pytest.mark.parametrize("east", [2, 8, 20])
 
 
 def certain(fixes):
-    return sum(DETECTOR.start()(windows).certain.sum() for windows in windows_of(fixes))
+    rate = DETECTOR.start()
+    return sum(rate(windows).certain.sum() for windows in windows_of(fixes))
 
 
 def stamped(fixes, rows, seconds):
