@@ -89,7 +89,8 @@ class AlertCounts:
         return self.alerter.observe(vessel, p, truth, seconds, entry.allowance)
 
     def entry(self) -> _Entry | None:
-        return self._entry
+        entry, self._entry = self._entry, None
+        return entry
 
     def redo(self, entry: Any) -> None:
         if taken := msgspec.convert(entry, _Entry | None):
@@ -97,6 +98,7 @@ class AlertCounts:
             self._evidence |= taken.evidence
 
     def save(self) -> _State:
+        self._entry = None
         self._prune()
         return _State(self.alerter.state(), self._evidence)
 

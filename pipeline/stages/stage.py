@@ -95,6 +95,6 @@ class Journaled(Stage, Protocol):
     """
 
     def entry(self) -> object:
-        """What the last `process` took in, as far as the state depends on it."""
+        """What the last `process` took in, as far as the state depends on it. Asked once."""
 
     def redo(self, entry: Any) -> None: ...
